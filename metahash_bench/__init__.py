@@ -1,0 +1,37 @@
+"""A benchmark of learning-to-hash image retrieval under class imbalance.
+
+Public names load on first use, so importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "Hasher": "hasher",
+    "TrainingSet": "hasher",
+    "DeepHasher": "training.deep",
+    "InputError": "errors",
+    "Unsupported": "errors",
+    "Diverged": "errors",
+    "create": "registry",
+    "list_methods": "registry",
+    "load": "registry",
+    "register": "registry",
+    "check_method": "contract",
+    "evaluate": "metrics.scores",
+    "load_results": "bench.results",
+    "ImageIndex": "search.index",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

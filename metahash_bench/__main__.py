@@ -1,0 +1,4 @@
+from metahash_bench.cli.main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Run identity, the runner and tracking."""

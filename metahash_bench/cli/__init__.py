@@ -1,0 +1,1 @@
+"""The commands of `metahash-bench`, one module each."""

@@ -1,0 +1,1 @@
+"""Image sources, feature extractors with their cache, and splits."""

@@ -1,0 +1,91 @@
+"""Digests of values and of source code. Neither depends on a path or a time."""
+
+import ast
+import hashlib
+import json
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+PACKAGE = Path(__file__).parent
+
+# Editing a message, a file format or a progress bar changes no score.
+_NO_EFFECT = {PACKAGE / f"{name}.py" for name in ("errors", "storage", "progress", "digest", "registry")}
+
+
+def digest(*parts: object) -> str:
+    """32 hex digits for any mix of arrays, bytes and JSON values."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype.str}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+            state.update(b"%d:" % len(data) + data)
+    return state.hexdigest()[:32]
+
+
+def code_digest(*modules: str) -> str:
+    """Digest the modules and all that they import from this package or from their own folder tree.
+
+    Comments, docstrings and layout do not count. Modules from outside this package must have been imported.
+    """
+    pending = [_locate(module) for module in modules]
+    sources: dict[Path, str] = {}
+    while pending:
+        path, root = pending.pop()
+        if path not in sources and path not in _NO_EFFECT:
+            stat = path.stat()
+            sources[path], imports = _read(path, root, (stat.st_mtime_ns, stat.st_size))
+            pending.extend(imports)
+    return digest(sorted(sources.values()))
+
+
+def _locate(module: str) -> tuple[Path, Path]:
+    """A module's file, and the folder against which its absolute imports resolve."""
+    if module.partition(".")[0] == PACKAGE.name:
+        return next(_files(PACKAGE.parent, module)), PACKAGE.parent
+    path = Path(str(sys.modules[module].__file__))
+    return path, path.parents[module.count(".") + (path.name == "__init__.py")]
+
+
+def _files(folder: Path, module: str) -> Iterator[Path]:
+    stem = folder.joinpath(*module.split("."))
+    return (path for path in (stem.parent / f"{stem.name}.py", stem / "__init__.py") if path.is_file())
+
+
+@cache
+def _read(path: Path, root: Path, _stamp: tuple[int, int]) -> tuple[str, list[tuple[Path, Path]]]:
+    tree = ast.parse(path.read_bytes(), path)
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [statement for statement in node.body if not _is_docstring(statement)]
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            imports.extend(_imported(node, path, root))
+    return digest(ast.unparse(tree)), imports
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _imported(node: ast.Import | ast.ImportFrom, path: Path, root: Path) -> Iterator[tuple[Path, Path]]:
+    names = [alias.name for alias in node.names]
+    level = 0
+    if isinstance(node, ast.ImportFrom):
+        level, base = node.level, node.module or ""
+        names = [base, *(f"{base}.{name}" for name in names)]
+    for name in names:
+        top = name.partition(".")[0]
+        if level:
+            yield from ((file, root) for file in _files(path.parents[level - 1], name))
+        elif top == PACKAGE.name:
+            files = _files(PACKAGE.parent, name)
+            yield from ((file, PACKAGE.parent) for file in files if file.name != "__init__.py")
+        elif root.name not in ("site-packages", "dist-packages") or path.is_relative_to(root / top):
+            yield from ((file, root) for file in _files(root, name))

@@ -1,0 +1,204 @@
+"""The contract that every hashing method meets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from metahash_bench.errors import MAX_BITS, Diverged, InputError, Unsupported, check_number
+from metahash_bench.storage import save_arrays
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What `Hasher.learn` gets. Read it, never write to it.
+
+    `x` holds finite float32 features (n, d), or images when a backbone is trained. `y` holds class numbers
+    0..C-1 (n,) or multi-hot rows (n, C), with no empty class; for an unsupervised method it is empty.
+    `meta` lists the rows whose labels are trusted, if the caller named any.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    meta: np.ndarray | None = None
+    checkpoint: Path | None = None
+
+    @property
+    def multilabel(self) -> bool:
+        return self.y.ndim == 2
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Rows per class."""
+        return self.y.sum(axis=0) if self.multilabel else np.bincount(self.y)
+
+    @cached_property
+    def onehot(self) -> np.ndarray:
+        """Labels as a boolean (n, C) matrix."""
+        return self.y if self.multilabel else self.y[:, None] == np.arange(len(self.counts))
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass(kw_only=True, eq=False, repr=False)
+class Hasher(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer from features to boolean codes.
+
+    A subclass declares its hyperparameters as annotated class attributes and writes `learn` and `encode`.
+    What it learns goes into attributes that end in `_`; arrays and JSON values among them are saved.
+    """
+
+    bits: int = 32
+    seed: int = 0
+
+    name: ClassVar[str]
+    supervised: ClassVar[bool] = False
+    multilabel: ClassVar[bool] = True
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    rows_per_batch: ClassVar[int] = 4096
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    def learn(self, data: TrainingSet) -> None:
+        """Fit the method. Raise `Unsupported` if it cannot run on this data."""
+        raise NotImplementedError
+
+    def encode(self, x: np.ndarray) -> np.ndarray:
+        """One value per row and bit. Values above 0 (or True) become set bits."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise `InputError` for a wrong hyperparameter. Sweeps call this before any work starts."""
+        check_number("bits", self.bits, 1, MAX_BITS, whole=True)
+        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
+
+    def diagnostics(self) -> dict[str, Any]:
+        """JSON values about the last fit that a run should keep, such as training curves."""
+        return {}
+
+    def fit(
+        self,
+        x: ArrayLike,
+        y: ArrayLike | None = None,
+        meta: ArrayLike | None = None,
+        checkpoint: str | Path | None = None,
+    ) -> Self:
+        """Learn the hash function.
+
+        `y` holds a label of any type per row, or multi-hot rows. `meta` lists the rows of a meta set.
+        A long training saves its progress in the file `checkpoint`, and continues from it.
+        """
+        self.check()
+        for key in self._fitted():
+            delattr(self, key)
+        rows = self._rows(x)
+        if len(rows) < 2:
+            raise InputError(f"training needs at least 2 rows, not {len(rows)}")
+        if y is not None and len(labels := np.atleast_1d(y)) != len(rows):
+            raise InputError(f"there are {len(rows)} training rows but {len(labels)} labels")
+        data = TrainingSet(
+            self._batch(rows, 0, len(rows)),
+            self._labels(y) if self.supervised else np.empty(0, np.int64),
+            None if meta is None else _meta_rows(meta, len(rows)),
+            None if checkpoint is None else Path(checkpoint),
+        )
+        self.learn(data)
+        self.n_features_in_ = self._width(rows)
+        return self
+
+    def transform(self, x: ArrayLike) -> np.ndarray:
+        """Boolean codes of shape (n, bits)."""
+        check_is_fitted(self, "n_features_in_")
+        rows = self._rows(x)
+        if self._width(rows) != self.n_features_in_:
+            raise InputError(f"the hasher was fitted on {self.n_features_in_} features, not {rows.shape[1]}")
+        codes = np.empty((len(rows), self.bits), bool)
+        for start in range(0, len(rows), self.rows_per_batch):
+            batch = codes[start : start + self.rows_per_batch]
+            values = np.asarray(self.encode(self._batch(rows, start, start + len(batch))))
+            if values.shape != batch.shape:
+                raise InputError(f"encode returned shape {values.shape} instead of {batch.shape}")
+            if not np.isfinite(values).all():
+                raise Diverged("the fitted hash function gives NaN or infinite values")
+            np.greater(values, 0, out=batch)
+        return codes
+
+    def save(self, path: str | Path) -> None:
+        """Write one safetensors file that `metahash_bench.load` opens."""
+        check_is_fitted(self, "n_features_in_")
+        state = self.get_state()
+        arrays = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
+        values = {key: value for key, value in state.items() if key not in arrays}
+        for key, value in values.items():
+            if not isinstance(value, bool | int | float | str | list | dict | np.generic | None):
+                raise InputError(f"cannot save {key}, a {type(value).__name__}: keep arrays and JSON values")
+        header = {"method": self.name, "params": self.get_params(), "values": values}
+        save_arrays(Path(path), "hasher", FORMAT_VERSION, header, arrays)
+
+    def get_state(self) -> dict[str, Any]:
+        """All that was learned, as arrays and JSON values."""
+        return self._fitted()
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        vars(self).update({key: value for key, value in state.items() if key.endswith("_")})
+
+    def _fitted(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key.endswith("_") and key[0] != "_"}
+
+    def _rows(self, x: ArrayLike) -> np.ndarray:
+        rows = np.asarray(x)
+        if rows.ndim != 2 or not rows.shape[1] or rows.dtype.kind not in "biuf":
+            raise InputError(f"features must be numbers of shape (rows, d), not {rows.dtype} {rows.shape}")
+        return rows
+
+    def _width(self, rows: np.ndarray) -> int:
+        return int(rows.shape[1])
+
+    def _batch(self, rows: np.ndarray, start: int, stop: int) -> np.ndarray:
+        batch = np.ascontiguousarray(rows[start:stop], dtype=np.float32)
+        # A NaN or infinity anywhere in a row survives the product, which needs no (n, d) mask.
+        with np.errstate(invalid="ignore"):
+            bad = np.flatnonzero(np.isnan(batch @ np.zeros(batch.shape[1], np.float32)))
+        if len(bad):
+            raise InputError(f"features hold NaN or infinite values, first in row {start + bad[0]}")
+        return batch
+
+    def _labels(self, y: ArrayLike | None) -> np.ndarray:
+        if y is None:
+            raise InputError(f"{self.name} is supervised: pass labels to fit")
+        labels = np.asarray(y)
+        if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+            raise InputError("labels hold NaN or infinite values")
+        if labels.ndim == 1 or labels.shape[1:] == (1,):
+            labels = np.unique(labels.ravel(), return_inverse=True)[1].astype(np.int64)
+            classes = labels.max() + 1
+        elif labels.ndim == 2 and np.isin(labels, (0, 1)).all():
+            labels = labels[:, labels.any(axis=0)].astype(bool)
+            classes = labels.shape[1]
+            if (labels.sum(axis=1) == 1).all():
+                labels = labels.argmax(axis=1)
+        else:
+            raise InputError(f"labels must be one value per row, or rows of 0 and 1; got shape {labels.shape}")
+        if classes < 2:
+            raise InputError(f"{self.name} needs at least two classes, and the labels hold {classes}")
+        if labels.ndim == 2 and not self.multilabel:
+            raise Unsupported(f"{self.name} needs exactly one label per image")
+        return labels
+
+
+def _meta_rows(meta: ArrayLike, n: int) -> np.ndarray | None:
+    rows = np.asarray(meta)
+    if not rows.size:
+        return None
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n:
+        raise InputError(f"meta must list row numbers from 0 to {n - 1}")
+    return rows.astype(np.int64)

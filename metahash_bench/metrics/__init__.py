@@ -1,0 +1,1 @@
+"""Packed codes, Hamming-distance histograms and the scores derived from them."""

@@ -1,0 +1,25 @@
+"""One progress display: a bar on a terminal, an occasional plain line in a log."""
+
+import sys
+import time
+from typing import Any
+
+from tqdm import tqdm
+
+LOG_INTERVAL_SECONDS = 30
+
+
+class _Lines(tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None and time.time() - getattr(self, "start_t", time.time()) >= LOG_INTERVAL_SECONDS:
+            print(self, file=sys.stderr, flush=True)
+        return False
+
+
+def progress(description: str, total: int, unit: str, initial: int = 0) -> tqdm:
+    """A context manager with `update(n)`. Work that takes under a second shows nothing."""
+    common: dict[str, Any] = {"desc": description, "total": total, "unit": unit, "initial": initial}
+    if sys.stderr.isatty():
+        return tqdm(**common, delay=1, leave=False, dynamic_ncols=True, smoothing=0.05)
+    line = "{desc}: {n_fmt}/{total_fmt} {unit}s, {remaining} left"
+    return _Lines(**common, leave=False, bar_format=line, mininterval=LOG_INTERVAL_SECONDS, miniters=1)

@@ -1,0 +1,1 @@
+"""A faiss binary index of images, with re-ranking."""

@@ -1,0 +1,1 @@
+"""Networks, weighting rules, the meta step and the one LightningModule."""
