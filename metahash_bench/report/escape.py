@@ -1,0 +1,62 @@
+"""Keeping users' names as text in each output format."""
+
+import re
+import unicodedata
+
+import pandas as pd
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    # Braced, since a row that starts with [ or * would be read as an argument of the line break before it.
+    **{character: "{" + character + "}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "λ": r"$\lambda$",
+    "±": r"$\pm$",
+    "†": r"$\dagger$",
+    "·": r"$\cdot$",
+}
+
+
+def one_line(text: str) -> str:
+    """Replace line breaks and terminal control characters with spaces."""
+    return " ".join("".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text).split())
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut from the middle, because variants of a method differ at the end of their names."""
+    if len(text) <= width:
+        return text
+    head = (width - 1) // 2
+    return f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:32].rstrip("-")
+
+
+def latex(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))
+
+
+def markdown(text: str) -> str:
+    # An underscore between two letters or digits never starts emphasis, so pca_abq stays readable.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """The frame as CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def quoted(value: object) -> object:
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if is_formula else value
+
+    safe = frame.copy()
+    for column in frame.select_dtypes(exclude="number"):
+        safe[column] = frame[column].map(quoted)
+    return safe.to_csv(index=False, lineterminator="\n")

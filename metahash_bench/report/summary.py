@@ -1,0 +1,175 @@
+"""Runs grouped into cells, leaderboards and comparisons. Only seeds are ever averaged."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import pandas as pd
+
+from metahash_bench.report.escape import slug
+from metahash_bench.report.runs import Run, Setting, Source, read_runs
+from metahash_bench.report.statistics import Difference, Estimate, estimate, paired_test
+
+FOCUS_BITS = 32
+MAX_COLUMNS = 6  # what fits a terminal and a printed page
+REAL, NOISE, UNTESTED = "real", "within noise", "untested"
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+class Cell:
+    """One method at one setting, over its seeds."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        # A seed that was recorded twice is still one seed: its last finished record counts.
+        by_seed = {run.seed: run for run in sorted(runs, key=lambda run: run.finished)}
+        self.name = runs[0].name
+        self.runs = sorted(by_seed.values(), key=lambda run: run.seed or 0)
+        self.finished = [run for run in self.runs if run.finished]
+        self.scores: dict[Hashable, float] = {(run.seed, run.split): run.map for run in self.finished}
+        self.map = estimate(self.scores.values())
+        self.unfinished = [run for run in self.runs if not run.finished]
+
+    def over_seeds(self, field: str) -> Estimate:
+        return estimate(getattr(run, field) for run in self.finished)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The best mean of a column against the second best. `doubt` names a rival that it does not clear."""
+
+    leader: str
+    runner_up: str
+    difference: Difference
+    verdict: str
+    doubt: str
+
+
+def find_lead(ranking: list[Cell]) -> Lead | None:
+    """A lead is real only if it holds against every rival, so the tests need no correction."""
+    if len(ranking) < 2:
+        return None
+    leader, *rivals = ranking
+    tests = {rival.name: paired_test(leader.scores, rival.scores) for rival in rivals}
+    doubt = next((name for name, test in tests.items() if not test.is_lead), None)
+    verdict = REAL if doubt is None else UNTESTED if math.isnan(tests[doubt].p) else NOISE
+    return Lead(leader.name, rivals[0].name, tests[rivals[0].name], verdict, doubt or "")
+
+
+class Column:
+    """Every method at one setting."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self.setting = runs[0].setting
+        self.cells = {name: Cell(group) for name, group in grouped(runs, lambda run: run.name).items()}
+        finished = [cell for cell in self.cells.values() if cell.finished]
+        self.ranking = sorted(finished, key=lambda cell: (-cell.map.mean, cell.name))
+        self.lead = find_lead(self.ranking)
+        self.winner = self.lead.leader if self.lead and self.lead.verdict == REAL else None
+
+
+def focus_of(columns: list[Column]) -> Column:
+    """The hardest setting at the code length nearest FOCUS_BITS, among those that enough methods finished."""
+    most = max(len(column.ranking) for column in columns)
+
+    def preference(column: Column) -> tuple[float, ...]:
+        ratio, bits, noise = (value or 0 for value in column.setting)
+        return (2 * len(column.ranking) < most, abs(bits - FOCUS_BITS), bits, -ratio, -noise)
+
+    return min(columns, key=preference)
+
+
+def ranked_names(columns: list[Column]) -> list[str]:
+    """Methods by their score at the focus, then those that finished only elsewhere, then the rest."""
+    ranked = [cell.name for column in (focus_of(columns), *columns) for cell in column.ranking]
+    return list(dict.fromkeys(ranked + sorted(name for column in columns for name in column.cells)))
+
+
+@dataclass(frozen=True)
+class Board:
+    """One table: methods down, and settings that differ only along `axis` across."""
+
+    axis: str
+    columns: list[Column]
+
+
+class Comparison:
+    """The runs that share data, features and protocol."""
+
+    def __init__(self, runs: list[Run], title: str, stem: str) -> None:
+        self.source, self.title, self.stem = runs[0].source, title, stem
+        by_setting = grouped(runs, lambda run: run.setting)
+        self.columns = [Column(by_setting[setting]) for setting in sorted(by_setting, key=Setting.order)]
+        self.focus = focus_of(self.columns)
+        self.cells = [cell for column in self.columns for cell in column.cells.values()]
+        self.seeds = max(cell.map.count for cell in self.cells)
+        example = next((run for run in runs if run.finished), runs[0])
+        self.metric = f"mAP@{example.k:.0f}" if example.k else "mAP"
+        self.truth = example.truth
+        # The axes worth naming: no reader needs "noise 0" on every table of a study without noise.
+        self.axes = [axis for axis in Setting._fields if any(getattr(s, axis) for s in by_setting)]
+
+    @cached_property
+    def boards(self) -> list[Board]:
+        """The tables, with the one that holds the focus first."""
+        axis = max(
+            self.axes, key=lambda a: len({getattr(c.setting, a) for c in self.columns}), default="bits"
+        )
+        boards = [
+            Board(axis, columns[start : start + MAX_COLUMNS])
+            for columns in grouped(self.columns, lambda column: column.setting.without(axis)).values()
+            for start in range(0, len(columns), MAX_COLUMNS)
+        ]
+        return sorted(boards, key=lambda board: self.focus not in board.columns)
+
+    def along(self, axis: str) -> list[Column]:
+        """The columns with results that differ from the focus only in `axis`."""
+        return [
+            column
+            for column in self.columns
+            if column.ranking
+            and getattr(column.setting, axis) is not None
+            and column.setting.without(axis) == self.focus.setting.without(axis)
+        ]
+
+    def describe(self, setting: Setting, varying: str = "") -> str:
+        return setting.describe(axis for axis in self.axes if axis != varying)
+
+
+def _tag(source: Source, sources: list[Source]) -> str:
+    """As much of the digest as tells a comparison from others with the same names."""
+    twins = [other.comparison for other in sources if other[:3] == source[:3] and other != source]
+    if not twins:
+        return ""
+    digest = source.comparison
+    prefixes = (digest[:size] for size in range(6, len(digest)))
+    return next((p for p in prefixes if not any(twin.startswith(p) for twin in twins)), digest) or "unknown"
+
+
+def summarise(results: pd.DataFrame) -> list[Comparison]:
+    by_source = grouped(read_runs(results), lambda run: run.source)
+    sources = sorted(by_source)
+    stems: Counter[str] = Counter()
+    comparisons = []
+    for source in sources:
+        siblings = [other for other in sources if other.dataset == source.dataset]
+        differing = [source[i] for i in (1, 2) if any(other[i] != source[i] for other in siblings)]
+        tag = _tag(source, siblings)
+        title = " · ".join(filter(None, (*source[:3], tag and f"comparison {tag}")))
+        stem = "-".join(filter(None, map(slug, (source.dataset, *differing, tag)))) or "data"
+        stems[stem] += 1
+        comparisons.append(
+            Comparison(by_source[source], title, stem if stems[stem] == 1 else f"{stem}_{stems[stem]}")
+        )
+    return comparisons

@@ -1,0 +1,158 @@
+"""What the tables say, as plain text that each format then escapes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from metahash_bench.report.runs import LEARNED_MARK, Run
+from metahash_bench.report.statistics import Estimate
+from metahash_bench.report.summary import (
+    UNTESTED,
+    Board,
+    Cell,
+    Column,
+    Comparison,
+    Lead,
+    focus_of,
+    grouped,
+    ranked_names,
+)
+
+NOT_PLANNED = "·"
+NO_RUNS = "No runs yet."
+LEAD_HEADER = ("Setting", "Highest mean", "Runner-up", "Lead", "p", "Verdict")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cell as it is shown. One without a score has its status as `value`."""
+
+    value: str
+    margin: str = ""
+    seeds: str = ""
+    win: bool = False
+    cell: Cell | None = None
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, (self.value, self.margin, self.seeds)))
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: dict[str, list[Entry]]
+    leads: list[tuple[str, ...]]
+    notes: list[str]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def points(value: float) -> str:
+    return f"{100 * value:.2f}"
+
+
+def margin(score: Estimate) -> str:
+    return "" if math.isnan(score.margin) else f"± {points(score.margin)}"
+
+
+def statuses(runs: Iterable[Run]) -> list[tuple[str, int]]:
+    counts = Counter(run.status for run in runs)
+    return sorted(counts.items(), key=lambda item: (item[0] != "finished", item[0]))
+
+
+def status_line(runs: Iterable[Run]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in statuses(runs))
+
+
+def entry(comparison: Comparison, column: Column, name: str) -> Entry:
+    cell = column.cells.get(name)
+    if cell is None:
+        return Entry(NOT_PLANNED)
+    if not cell.finished:
+        return Entry("/".join(status for status, _ in statuses(cell.runs)), cell=cell)
+    count = cell.map.count
+    expected = len(cell.runs) if cell.unfinished else comparison.seeds
+    seeds = f"({count}/{expected})" if count < expected else ""
+    return Entry(points(cell.map.mean), margin(cell.map), seeds, column.winner == name, cell)
+
+
+def lead_size(lead: Lead) -> str:
+    gap = lead.difference.gap
+    return f"{100 * gap.mean:+.2f} {margin(gap)}".strip() if gap.count else "n/a"
+
+
+def p_value(lead: Lead) -> str:
+    p = lead.difference.p
+    return "n/a" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def verdict(lead: Lead) -> str:
+    if lead.doubt not in ("", lead.runner_up):
+        return f"{lead.verdict} against {lead.doubt}"
+    if lead.verdict == UNTESTED:
+        causes = {0: "no shared split", 1: "one seed"}
+        return f"{UNTESTED}: {causes.get(lead.difference.gap.count, 'seeds change nothing')}"
+    return lead.verdict
+
+
+def lead_sentence(lead: Lead) -> str:
+    p = p_value(lead)
+    test = "" if p == "n/a" else f", p {p}" if p.startswith("<") else f", p = {p}"
+    return f"{lead.leader} over {lead.runner_up}: {lead_size(lead)}{test} ({verdict(lead)})"
+
+
+def _notes(entries: list[Entry], win_mark: str) -> list[str]:
+    notes = {
+        f"{win_mark}: leads every other method in a paired t test (p < 0.05).": any(e.win for e in entries),
+        "(a/b): only a of b seeds have a score.": any(e.seeds for e in entries),
+        f"{LEARNED_MARK}: database codes learned from the database's labels, not encoded.": any(
+            e.cell and e.cell.runs[0].learned for e in entries
+        ),
+        f"{NOT_PLANNED}: not part of the experiment.": any(e.cell is None for e in entries),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table:
+    rows = {
+        name: [entry(comparison, column, name) for column in board.columns]
+        for name in ranked_names(board.columns)
+    }
+    header = [column.setting.describe([board.axis]) for column in board.columns]
+    seeds = max(cell.map.count for column in board.columns for cell in column.cells.values())
+    caption = (
+        f"{comparison.metric} (%)",
+        "Euclidean truth" if comparison.truth == "euclidean" else "",
+        comparison.describe(focus_of(board.columns).setting, varying=board.axis),
+        {0: "", 1: "one seed"}.get(seeds, f"mean ± 95% interval over {seeds} seeds"),
+    )
+    leads = [
+        (heading, lead.leader, lead.runner_up, lead_size(lead), p_value(lead), verdict(lead))
+        for heading, column in zip(header, board.columns, strict=True)
+        if (lead := column.lead)
+    ]
+    notes = _notes([shown for row in rows.values() for shown in row], win_mark)
+    return Table(", ".join(filter(None, caption)), header, rows, list(leads), notes)
+
+
+def _some(names: Iterable[str], noun: str, separator: str) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = [f"and {plural(len(distinct) - 3, f'other {noun}')}"] if len(distinct) > 3 else []
+    return separator.join(distinct[:3] + rest)
+
+
+def problems(comparison: Comparison) -> list[str]:
+    """One line for each reason why runs have no score, failures first."""
+    unfinished = [run for cell in comparison.cells for run in cell.unfinished]
+    unfinished.sort(key=lambda run: (run.status, run.name, run.setting.order()))
+    lines = []
+    for (status, reason), runs in grouped(unfinished, lambda run: (run.status, run.reason)).items():
+        methods = _some((run.name for run in runs), "method", ", ")
+        settings = _some((comparison.describe(run.setting) for run in runs), "setting", "; ")
+        lines.append(f"{len(runs):,} {status}{reason and ': '}{reason} [{methods} at {settings}]")
+    return lines
