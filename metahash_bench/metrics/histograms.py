@@ -1,0 +1,144 @@
+"""How many items, and how many relevant ones, lie at each Hamming distance from each query."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from numba import config
+
+from metahash_bench.metrics import kernel
+from metahash_bench.metrics.distinct import first_equal
+from metahash_bench.metrics.kernel import LANES, PRESENT, STRIPS, WORDS
+from metahash_bench.metrics.retrieval import Retrieval
+
+T = TypeVar("T")
+
+# Fixed, so that sums are taken in the same order with any number of threads.
+_QUERIES_PER_BLOCK = 256
+_PAIRS_PER_THREAD = 5_000_000
+
+
+class Histograms:
+    """Computes a task's histograms block by block. Queries with equal code and labels count as one."""
+
+    def __init__(self, task: Retrieval) -> None:
+        self.task = task
+        queries, database = task.queries, task.database
+        first = np.arange(len(queries))
+        if task.neighbours is None:
+            first = first_equal(
+                np.column_stack([queries.codes, queries.classes.view(np.uint64), queries.labels])
+            )
+        repeats = np.bincount(first)
+        self.rows = np.flatnonzero(repeats)
+        self.repeats = repeats[self.rows]
+        self.inverse = (np.cumsum(repeats > 0) - 1)[first]
+        self.queries = queries.take(self.rows)
+
+        unset = task.bits - _weights(database.codes)
+        slots, tiles, self.spans = _arrange(unset & 1, database.classes, self.queries.classes)
+        levels = (unset >> 1 | 1 << PRESENT).astype(np.uint64)[:, None]
+        self.database = kernel.Database(
+            _planes(database.codes, slots, 64 * database.codes.shape[1] + 1),
+            _planes(levels, slots, PRESENT + 1),
+            _planes(database.labels, slots, 64 * database.labels.shape[1] + 1),
+            tiles,
+        )
+
+    def class_sizes(self) -> np.ndarray:
+        """Database items per class, for the classes that occur. Neighbours count as one class."""
+        if self.task.neighbours is not None:
+            return np.array(self.task.neighbours.shape[1:])
+        if self.task.database.labels.size:
+            sizes = np.bitwise_count(self.database.labels).sum(axis=0, dtype=np.int64).sum(axis=1)
+        else:
+            sizes = np.bincount(self.task.database.classes)
+        return sizes[sizes > 0]
+
+    def map(self, use: Callable[[slice, np.ndarray, np.ndarray], T], threads: int | None) -> Iterator[T]:
+        """Call use(block, found, relevant) in threads, for each block of the distinct queries, in order."""
+        blocks = [slice(i, i + _QUERIES_PER_BLOCK) for i in range(0, len(self.rows), _QUERIES_PER_BLOCK)]
+        worthwhile = len(self.rows) * len(self.task.database) // _PAIRS_PER_THREAD
+        workers = min(threads or config.NUMBA_NUM_THREADS, len(blocks), worthwhile)
+
+        def work(block: slice) -> T:
+            return use(block, *self._block(block))
+
+        if workers < 2:
+            yield from map(work, blocks)
+        else:
+            with ThreadPoolExecutor(workers) as pool:
+                yield from pool.map(work, blocks)
+
+    def _block(self, block: slice) -> tuple[np.ndarray, np.ndarray]:
+        codes, bits = self.queries.codes[block], self.task.bits
+        found, relevant = np.zeros((2, len(codes), bits + 1), np.int32)
+        chosen, weights = _set_bits(codes)
+        digits = max(6, bits.bit_length())
+        kernel.fill_histograms(
+            self.database,
+            chosen.reshape(len(codes), -1, 8),
+            weights,
+            *_set_bits(self.queries.labels[block]),
+            self.spans[block],
+            digits,
+            _aligned(STRIPS, digits),
+            _aligned(digits, STRIPS),
+            np.empty((digits, 2), np.int64),
+            found,
+            relevant,
+        )
+        if self.task.neighbours is not None:
+            for q, rows in enumerate(self.task.neighbours[block]):
+                distances = _weights(self.task.database.codes[rows] ^ codes[q])
+                relevant[q] = np.bincount(distances, minlength=bits + 1)
+        return found, relevant
+
+
+def _arrange(
+    parity: np.ndarray, classes: np.ndarray, query_classes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Order the items by parity, then class: the row in each slot, the tiles, and each query's two spans."""
+    count = int(max(classes.max(), query_classes.max())) + 2
+    # Class 0 of each parity stays empty, for the queries that have none (-1).
+    keys = parity * count + classes + 1
+    order = np.argsort(keys.astype(np.min_scalar_type(2 * count)), kind="stable")
+    sizes = np.bincount(keys, minlength=2 * count).reshape(2, count)
+    even, odd = sizes.sum(axis=1)
+    middle, end = -(-even // LANES), -(-even // LANES) - (-odd // LANES)
+    slots = np.full(end * LANES, -1)
+    slots[:even], slots[middle * LANES :][:odd] = order[:even], order[even:]
+    tiles = [
+        (first, min(STRIPS, stop - first), side)
+        for side, (start, stop) in enumerate([(0, middle), (middle, end)])
+        for first in range(start, stop, STRIPS)
+    ]
+    stops = sizes.cumsum(axis=1) + np.array([[0], [middle * LANES]])
+    spans = np.stack([(stops - sizes).T, stops.T], axis=2).take(query_classes + 1, axis=0)
+    return slots, np.array(tiles, np.int64), spans
+
+
+def _weights(words: np.ndarray) -> np.ndarray:
+    return np.einsum("ij->i", np.bitwise_count(words), dtype=np.int64)
+
+
+def _set_bits(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's set bits, padded with the number of the empty plane, and how many there are."""
+    empty = 64 * words.shape[1]
+    positions, counts = np.full((len(words), empty + 8), empty, np.int32), np.empty(len(words), np.int64)
+    kernel.list_bits(words, positions, counts)
+    return positions, counts
+
+
+def _planes(words: np.ndarray, slots: np.ndarray, count: int) -> np.ndarray:
+    planes = _aligned(len(slots) // LANES, count)
+    kernel.transpose(words, slots, np.empty(64, np.uint64), planes)
+    return planes
+
+
+def _aligned(rows: int, columns: int) -> np.ndarray:
+    """Empty planes that start on a cache line, so that no vector straddles two."""
+    size = rows * columns * WORDS
+    memory = np.zeros(size + 8, np.uint64)
+    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(rows, columns, WORDS)

@@ -1,0 +1,119 @@
+"""A retrieval task, checked and put into the one form that the scorer reads."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metahash_bench.errors import InputError
+from metahash_bench.metrics.packing import as_array, pack, pack_flags
+
+MAX_ITEMS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Items:
+    """Queries or database items. Labels that a task does not use are left at 0 classes or 0 words."""
+
+    codes: np.ndarray  # uint64 (n, words)
+    classes: np.ndarray  # int64 (n,); a query and an item of equal class are relevant to each other
+    labels: np.ndarray  # uint64 (n, words), multi-hot; so are those that share a bit
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: np.ndarray) -> "Items":
+        return Items(self.codes[rows], self.classes[rows], self.labels[rows])
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    queries: Items
+    database: Items
+    bits: int
+    neighbours: np.ndarray | None = None
+
+
+def by_label(
+    query_codes: ArrayLike, query_labels: ArrayLike, db_codes: ArrayLike, db_labels: ArrayLike
+) -> Retrieval:
+    task = _unlabelled(query_codes, db_codes)
+    asked = _labels(query_labels, len(task.queries), "query")
+    stored = _labels(db_labels, len(task.database), "database")
+    if asked.shape[1:] != stored.shape[1:]:
+        raise InputError(
+            f"query labels have shape {asked.shape} and database labels {stored.shape}; "
+            "give both one label per row, or both the same multi-hot columns"
+        )
+    if asked.ndim == 2:
+        queries = replace(task.queries, labels=_words(pack_flags(asked, "multi-hot query labels")))
+        database = replace(task.database, labels=_words(pack_flags(stored, "multi-hot database labels")))
+    else:
+        if (asked.dtype.kind == "U") != (stored.dtype.kind == "U"):
+            raise InputError("query and database labels must both be numbers or both be text")
+        classes = _class_numbers(np.concatenate([asked, stored]))
+        queries = replace(task.queries, classes=classes[: len(asked)])
+        database = replace(task.database, classes=classes[len(asked) :])
+    return Retrieval(queries, database, task.bits)
+
+
+def by_neighbour(query_codes: ArrayLike, db_codes: ArrayLike, neighbours: ArrayLike) -> Retrieval:
+    task = _unlabelled(query_codes, db_codes)
+    rows, size = as_array(neighbours, "neighbours"), len(task.database)
+    if rows.ndim != 2 or len(rows) != len(task.queries) or not rows.size or rows.dtype.kind not in "iu":
+        raise InputError(
+            f"neighbours must be integers of shape ({len(task.queries)}, m), not {rows.dtype} {rows.shape}"
+        )
+    if rows.min() < 0 or rows.max() >= size or not np.diff(np.sort(rows, axis=1), axis=1).all():
+        raise InputError(f"each query's neighbours must be different database rows from 0 to {size - 1}")
+    return replace(task, neighbours=rows)
+
+
+def _unlabelled(query_codes: ArrayLike, db_codes: ArrayLike) -> Retrieval:
+    asked, stored = as_array(query_codes, "query codes"), as_array(db_codes, "database codes")
+    queries, database = _items(asked, "query codes", -1), _items(stored, "database codes", 0)
+    if asked.shape[1] != stored.shape[1]:
+        raise InputError(
+            f"query codes have {asked.shape[1]} bits and database codes {stored.shape[1]}; "
+            "both need a row per item and a column per bit"
+        )
+    return Retrieval(queries, database, asked.shape[1])
+
+
+def _items(codes: np.ndarray, name: str, class_number: int) -> Items:
+    if codes.ndim and not 1 <= len(codes) <= MAX_ITEMS:
+        raise InputError(f"{name} must have 1 to {MAX_ITEMS:,} rows, not {len(codes):,}")
+    words = _words(pack(codes, name))
+    return Items(words, np.full(len(words), class_number), np.empty((len(words), 0), np.uint64))
+
+
+def _words(packed: np.ndarray) -> np.ndarray:
+    spare = -packed.shape[1] % 8
+    return (np.pad(packed, ((0, 0), (0, spare))) if spare else packed).view(np.uint64)
+
+
+def _labels(values: ArrayLike, n: int, side: str) -> np.ndarray:
+    labels = as_array(values, f"{side} labels")
+    if labels.ndim not in (1, 2) or len(labels) != n or not labels.size:
+        raise InputError(f"there are {n} {side} codes, but the labels have shape {labels.shape}")
+    if labels.size > n:
+        return labels
+    labels = labels.ravel()
+    if labels.dtype.kind in "OT":
+        items = labels.tolist()
+        if not any(all(isinstance(item, kind) for item in items) for kind in (str, bytes, Real)):
+            raise InputError(f"{side} labels must be all text or all numbers, with none missing")
+        labels = np.array(items)
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise InputError(f"{side} labels hold NaN or infinite values")
+    if labels.dtype == np.uint64:
+        return labels.astype(np.int64)  # beside signed integers it would be rounded to float
+    return np.strings.decode(labels, "utf-8", "surrogateescape") if labels.dtype.kind == "S" else labels
+
+
+def _class_numbers(labels: np.ndarray) -> np.ndarray:
+    """Equal numbers from 0 to n - 1 for equal labels. Most labels are that already, which saves a sort."""
+    if labels.dtype.kind in "biu" and labels.min() >= 0 and labels.max() < len(labels):
+        return labels.astype(np.int64)
+    return np.unique(labels, return_inverse=True)[1].astype(np.int64)
