@@ -40,6 +40,7 @@ class Cell:
         self.scores: dict[Hashable, float] = {(run.seed, run.split): run.map for run in self.finished}
         self.map = estimate(self.scores.values())
         self.unfinished = [run for run in self.runs if not run.finished]
+        self.reason = "; ".join(dict.fromkeys(run.reason for run in self.unfinished if run.reason))
 
     def over_seeds(self, field: str) -> Estimate:
         return estimate(getattr(run, field) for run in self.finished)

@@ -9,7 +9,7 @@ from metahash_bench.report import escape, wording
 from metahash_bench.report.summary import Cell, Column, Comparison, ranked_names, summarise
 from metahash_bench.report.wording import LEAD_HEADER, NO_RUNS, Entry, Table
 
-CONSOLE_WIDTH = 100
+CONSOLE_WIDTH = 120
 CONSOLE_NAME_WIDTH = 40
 CONSOLE_PROBLEMS = 5
 
@@ -128,7 +128,7 @@ def _csv_row(comparison: Comparison, column: Column, cell: Cell) -> dict[str, ob
         "noise": run.setting.noise,
         "lam": run.lam,
         "status": "/".join(status for status, _ in wording.statuses(cell.runs)),
-        "reason": "; ".join(dict.fromkeys(run.reason for run in cell.unfinished if run.reason)),
+        "reason": cell.reason,
         "seeds": cell.map.count,
         "seeds_planned": len(cell.runs),
         "fit_seconds": cell.over_seeds("seconds").mean,

@@ -65,10 +65,6 @@ def statuses(runs: Iterable[Run]) -> list[tuple[str, int]]:
     return sorted(counts.items(), key=lambda item: (item[0] != "finished", item[0]))
 
 
-def status_line(runs: Iterable[Run]) -> str:
-    return ", ".join(f"{count:,} {status}" for status, count in statuses(runs))
-
-
 def entry(comparison: Comparison, column: Column, name: str) -> Entry:
     cell = column.cells.get(name)
     if cell is None:

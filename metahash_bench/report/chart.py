@@ -1,0 +1,62 @@
+"""What a figure shows, as plain values, and the look that a method keeps in every figure."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+# Okabe and Ito's palette, which stays distinct under colour blindness, less its yellow, which fades in print.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">")
+DASHES = ((), (4.0, 1.6), (1.0, 1.4), (5.0, 1.4, 1.0, 1.4))
+
+
+class Style(NamedTuple):
+    colour: str
+    marker: str
+    dashes: tuple[float, ...]
+
+
+def assign_styles(names: Iterable[str]) -> dict[str, Style]:
+    """Neighbours in `names` differ in colour and marker, and any two of the first 140 in something."""
+    return {
+        name: Style(
+            COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)], DASHES[i // len(COLOURS) % len(DASHES)]
+        )
+        for i, name in enumerate(dict.fromkeys(names))
+    }
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    style: Style
+    x: Sequence[float]
+    y: Sequence[float]
+    margin: Sequence[float] = ()
+    dots: bool = False  # a faint cloud behind the lines
+
+
+@dataclass(frozen=True)
+class Panel:
+    series: list[Series]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Panels that share their axes. The legend follows the order of the series."""
+
+    name: str  # the end of the file name
+    heading: str
+    setting: str
+    caption: str
+    x_label: str
+    y_label: str
+    panels: list[Panel]
+    log_x: bool = False
+    ticks: Sequence[float] = ()
+    by_row: bool = False  # one labelled row for each series, with its y along the row
+
+    @property
+    def legend(self) -> dict[str, Style]:
+        return {series.name: series.style for panel in self.panels for series in panel.series}

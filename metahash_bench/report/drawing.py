@@ -1,0 +1,184 @@
+"""Drawing a chart with matplotlib. Sizes are worked out in inches, so no layout pass is needed."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from metahash_bench.report.chart import Chart, Series, Style
+from metahash_bench.report.escape import shorten
+
+DPI = 200
+FONT_SIZE = 8.5
+NAME_LENGTH = 56
+MAX_TICKS = 10
+MAX_MARKERS = 12
+
+WIDTH, PLOT_WIDTH, PLOT_HEIGHT = 7.0, 4.0, 3.0
+LEFT, BOTTOM, TOP, GAP, ROW, KEY = 0.62, 0.48, 0.52, 0.2, 0.175, 0.42
+
+_RC: dict[Any, Any] = {
+    "font.size": FONT_SIZE,
+    "text.parse_math": False,
+    "text.hinting": "none",  # so that text is as wide in the PNG as it was measured
+    "pdf.fonttype": 42,  # publishers refuse the default Type 3 fonts
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8a8f98",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e6e8ec",
+    "grid.linewidth": 0.6,
+    "xtick.bottom": False,
+    "ytick.left": False,
+    "lines.linewidth": 1.3,
+    "lines.markeredgewidth": 0.4,
+    "lines.markeredgecolor": "white",
+}
+
+
+@cache
+def _width(text: str) -> float:
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=FONT_SIZE), False)[0] / 72
+
+
+def _look(style: Style) -> dict[str, Any]:
+    return {
+        "color": style.colour,
+        "marker": style.marker,
+        "markersize": {"*": 8.5, "P": 6.5, "X": 6.5, "D": 4.6}.get(style.marker, 5.5),
+        "linestyle": (0, style.dashes) if style.dashes else "-",
+    }
+
+
+def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
+    """Draw one series, over those that come later in the legend. In a row, its values run along x."""
+    x, y = np.array(series.x, dtype=float), np.array(series.y, dtype=float)
+    if series.dots:
+        axes.plot(x, y, ".", color=series.style.colour, alpha=0.3, markeredgewidth=0, zorder=1)
+        return
+    flip, x = (1, x) if row is None else (-1, np.full_like(y, row))
+    depth = 2 + 1 / (order + 1)
+    step = math.ceil(len(x) / MAX_MARKERS) or 1
+    axes.plot(*(x, y)[::flip], **_look(series.style), markevery=(order % step, step), zorder=depth)
+    bars = [
+        [(at, value - margin)[::flip], (at, value + margin)[::flip]]
+        for at, value, margin in zip(x, y, series.margin, strict=False)
+        if margin > 0
+    ]
+    if bars:
+        # Two seeds can give an interval far wider than all the scores, which must not flatten the lines.
+        lines = LineCollection(bars, colors=series.style.colour, linewidths=0.9, zorder=depth - 1)
+        axes.add_collection(lines, autolim=False)
+        reach = max(float(np.ptp(y[np.isfinite(y)])), 3.0)
+        axes.update_datalim(np.clip(np.array(bars), *_bounds(y, reach, flip)).reshape(-1, 2))
+
+
+def _bounds(y: np.ndarray, reach: float, flip: int) -> tuple[Sequence[float], Sequence[float]]:
+    return (-math.inf, np.nanmin(y) - reach)[::flip], (math.inf, np.nanmax(y) + reach)[::flip]
+
+
+def _log_ticks(low: float, high: float) -> list[float]:
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1,), (1, 2, 5), range(1, 10)):
+        ticks = [step * 10.0**d for d in decades for step in steps if low <= step * 10.0**d <= high]
+        if len(ticks) >= 3:
+            return ticks
+    return [float(f"{tick:.3g}") for tick in np.geomspace(low, high, 5)[1:-1]]
+
+
+def _x_ticks(axes: Axes, chart: Chart, narrow: bool) -> None:
+    ticks = chart.ticks if len(chart.ticks) <= MAX_TICKS else ()
+    if chart.log_x:
+        axes.minorticks_off()
+        ticks = ticks or _log_ticks(*axes.get_xlim())
+    if ticks:
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 6, steps=[1, 2, 5, 10]))
+
+
+def _figure(chart: Chart, source: str) -> Figure:
+    legend = chart.legend
+    names = [shorten(name, NAME_LENGTH) for name in legend]
+    names_width = max(map(_width, names))
+    across = min(len(chart.panels), 3 if len(chart.panels) % 3 == 0 else 2)
+    down = math.ceil(len(chart.panels) / across)
+    heading = 0.22 if chart.panels[0].title else 0.0
+    if chart.by_row:
+        left, right, tall = names_width + 0.25, GAP, ROW * (len(names) + 1)
+    else:
+        left, right = LEFT, GAP + KEY + names_width + 0.12
+        tall = max(PLOT_HEIGHT, 1.7 * down, ROW * len(names))
+    wide = max(WIDTH - left - right, PLOT_WIDTH)
+    width, height = left + wide + right, BOTTOM + tall + heading + TOP
+    figure = Figure(figsize=(width, height), dpi=DPI)
+    inches = figure.dpi_scale_trans
+
+    def write(x: float, y: float, text: str, **options: Any) -> None:
+        figure.text(x / width, y / height, text, va="center", **options)
+
+    panel_width = (wide - GAP * (across - 1)) / across
+    panel_height = (tall - (GAP + heading) * (down - 1)) / down
+    order = {name: i for i, name in enumerate(legend)}
+    first = None
+    for i, panel in enumerate(chart.panels):
+        x = left + i % across * (panel_width + GAP)
+        y = BOTTOM + (down - 1 - i // across) * (panel_height + GAP + heading)
+        box = (x / width, y / height, panel_width / width, panel_height / height)
+        axes = figure.add_axes(box, sharex=first, sharey=first)
+        first = first or axes
+        if chart.log_x:
+            axes.set_xscale("log")
+        axes.tick_params(labelleft=i % across == 0, labelbottom=i + across >= len(chart.panels), pad=0)
+        for series in panel.series:
+            _plot(axes, series, order[series.name], order[series.name] if chart.by_row else None)
+        write(x + panel_width / 2, y + panel_height + 0.1, panel.title, ha="center")
+    assert first is not None
+    _x_ticks(first, chart, narrow=across > 1)
+    if chart.by_row:
+        first.set_yticks(range(len(names)), names)
+        first.set_ylim(len(names) - 0.3, -0.7)
+    else:
+        first.yaxis.set_major_locator(MaxNLocator(6 if down == 1 else 4, steps=[1, 2, 5, 10]))
+        for i, (name, style) in enumerate(zip(names, legend.values(), strict=True)):
+            x, y = left + wide + GAP, BOTTOM + tall - ROW * (i + 0.5)
+            key = np.linspace(x, x + KEY - 0.07, 3)
+            figure.add_artist(Line2D(key, [y] * 3, transform=inches, markevery=[1], **_look(style)))
+            write(x + KEY, y, name)
+    write(0.1, height - 0.16, chart.heading, size=FONT_SIZE + 2)
+    subtitle = shorten(" · ".join(filter(None, (source, chart.setting))), int(width * 16))
+    write(0.1, height - 0.35, subtitle, size=FONT_SIZE - 1, color="#555b66")
+    write(left + wide / 2, 0.15, chart.x_label, ha="center")
+    write(0.16, BOTTOM + tall / 2, chart.y_label, ha="center", rotation=90)
+    return figure
+
+
+def draw(chart: Chart, source: str) -> dict[str, bytes]:
+    """The chart as PNG and PDF. The bytes depend on neither the time nor the user's matplotlibrc."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    with mpl.style.context(["default", _RC]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = _figure(chart, source)
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        pixels.save(png, "PNG", dpi=(DPI, DPI), compress_level=3)
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}

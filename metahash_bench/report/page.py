@@ -1,0 +1,44 @@
+"""The HTML page, which carries its styles and images inside it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from metahash_bench.report import wording
+from metahash_bench.report.chart import Chart, Style
+from metahash_bench.report.examples import Gallery, data_url
+from metahash_bench.report.summary import REAL, Column, Comparison
+
+
+@dataclass(frozen=True)
+class Section:
+    comparison: Comparison
+    charts: dict[str, Chart]  # by file name, without the suffix
+    gallery: Gallery | None
+
+
+def _shade(column: Column, name: str) -> float:
+    """Where a score lies between the column's worst (0) and best (1)."""
+    best, worst = column.ranking[0].map.mean, column.ranking[-1].map.mean
+    return (column.cells[name].map.mean - worst) / (best - worst) if best > worst else 0.0
+
+
+def render_page(sections: list[Section], title: str, styles: dict[str, Style], figures: Path) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html.j2").render(
+        title=title,
+        sections=sections,
+        runs=[run for section in sections for cell in section.comparison.cells for run in cell.runs],
+        styles=styles,
+        wording=wording,
+        real=REAL,
+        shade=_shade,
+        inline=lambda name: data_url((figures / f"{name}.png").read_bytes(), "png"),
+    )

@@ -1,0 +1,124 @@
+"""The charts that need only the results frame."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from metahash_bench.report.chart import Chart, Panel, Series, Style
+from metahash_bench.report.statistics import Estimate
+from metahash_bench.report.summary import Cell, Column, Comparison, grouped, ranked_names
+
+MAX_PANELS = 4
+
+_AXES = {"ratio": "Imbalance ratio", "bits": "Code length (bits)", "noise": "Label noise"}
+_MISSING = Estimate(math.nan, math.nan, 0)
+
+
+def _series(name: str, style: Style, x: Sequence[float], scores: list[Estimate]) -> Series:
+    return Series(name, style, x, [100 * s.mean for s in scores], [100 * s.margin for s in scores])
+
+
+def _bars(comparison: Comparison) -> str:
+    return "Bars are 95% intervals over seeds." if comparison.seeds > 1 else "One seed, so no intervals."
+
+
+def _along(comparison: Comparison, axis: str, styles: dict[str, Style]) -> Iterator[Chart]:
+    columns = comparison.along(axis)
+    if len(columns) < 2:
+        return
+    x = [getattr(column.setting, axis) for column in columns]
+    series = []
+    for name in ranked_names(columns):
+        scores = [column.cells[name].map if name in column.cells else _MISSING for column in columns]
+        if any(score.count for score in scores):
+            series.append(_series(name, styles[name], x, scores))
+    yield Chart(
+        f"map-{axis}",
+        f"{comparison.metric} against {axis}",
+        comparison.describe(comparison.focus.setting, varying=axis),
+        f"{_bars(comparison)} The legend is in order of score at {comparison.focus.setting.describe([axis])}.",
+        _AXES[axis],
+        f"{comparison.metric} (%)",
+        [Panel(series)],
+        log_x=axis != "noise",
+        ticks=x,
+    )
+
+
+def _families(column: Column) -> dict[str, list[Cell]]:
+    """The methods that finished at several λ, best first, each with its best λ first."""
+    cells = (cell for cell in column.ranking if cell.runs[0].lam is not None)
+    return {name: group for name, group in grouped(cells, lambda c: c.runs[0].family).items() if group[1:]}
+
+
+def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+    focus = comparison.focus
+    columns = [column for column in comparison.along("bits") if _families(column)]
+    if not columns:
+        return
+    nearest = sorted(columns, key=lambda c: abs(math.log((c.setting.bits or 1) / (focus.setting.bits or 1))))
+    looks: dict[str, Style] = {}
+    for column in nearest:
+        for name, cells in _families(column).items():
+            looks.setdefault(name, styles[cells[0].name])
+    panels = []
+    for column in (column for column in columns if column in nearest[:MAX_PANELS]):
+        families, series = _families(column), []
+        for name in (name for name in looks if name in families):
+            scores = {cell.runs[0].lam or 0.0: cell.map for cell in families[name]}
+            series.append(_series(name, looks[name], sorted(scores), [scores[x] for x in sorted(scores)]))
+        panels.append(Panel(series, column.setting.describe(["bits"])))
+    yield Chart(
+        "map-lambda",
+        f"{comparison.metric} against λ",
+        comparison.describe(focus.setting, varying="bits"),
+        f"{_bars(comparison)} Each line has the colour and marker of its best λ.",
+        "λ",
+        f"{comparison.metric} (%)",
+        panels,
+        ticks=sorted({x for panel in panels for series in panel.series for x in series.x}),
+    )
+
+
+def _head_and_tail(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+    cells = [cell for cell in comparison.focus.ranking if cell.over_seeds("tail").count]
+    panels = [
+        Panel([_series(c.name, styles[c.name], [0], [c.over_seeds(part)]) for c in cells], f"{part} classes")
+        for part in ("head", "tail")
+    ]
+    if cells:
+        yield Chart(
+            "head-tail",
+            f"Head and tail {comparison.metric}",
+            comparison.describe(comparison.focus.setting),
+            f"Head and tail are the largest and the smallest third of the classes. {_bars(comparison)}",
+            f"{comparison.metric} (%)",
+            "",
+            panels,
+            by_row=True,
+        )
+
+
+def _time(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+    series = [
+        _series(cell.name, styles[cell.name], [seconds], [cell.map])
+        for cell in comparison.focus.ranking
+        if (seconds := cell.over_seeds("seconds").mean) > 0
+    ]
+    if len(series) > 1:
+        yield Chart(
+            "time",
+            "Quality against training time",
+            comparison.describe(comparison.focus.setting),
+            f"Up and to the left is better. Time is the mean that one fit took. {_bars(comparison)}",
+            "Training time (s)",
+            f"{comparison.metric} (%)",
+            [Panel(series)],
+            log_x=True,
+        )
+
+
+def score_charts(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+    for axis in _AXES:
+        yield from _along(comparison, axis, styles)
+    for charts in (_lambda, _head_and_tail, _time):
+        yield from charts(comparison, styles)
