@@ -1,0 +1,37 @@
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from metahash_bench.errors import check_number
+from metahash_bench.methods.parts.centres import hash_centres
+from metahash_bench.registry import register
+from metahash_bench.training.deep import DeepHasher
+from metahash_bench.training.networks import Parts
+from metahash_bench.training.task import Batch, Task
+
+
+@register("csq")
+class CSQ(DeepHasher):
+    """Central similarity quantization: each code is pulled to its class's hash centre.
+
+    Paper: Yuan et al., Central similarity quantization for efficient image and video retrieval, CVPR 2020.
+
+    Departures: the shared head and optimiser. Centres beyond the Hadamard rows are picked greedily for
+    distance from many random ones, instead of being redrawn up to 20 times.
+    """
+
+    quantization: float = 0.05
+
+    search_space = {**DeepHasher.search_space, "quantization": (1e-4, 0.05)}
+
+    def check(self) -> None:
+        super().check()
+        check_number("quantization", self.quantization, 0)
+
+    def parts(self, task: Task) -> dict[str, Tensor]:
+        return {"centres": hash_centres(task.classes, self.bits), "tie": torch.randint(2, (self.bits,)) - 0.5}
+
+    def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
+        centre = (batch.target @ parts.centres + parts.tie > 0).to(u.dtype)  # the majority of its labels
+        central = F.binary_cross_entropy_with_logits(2 * u, centre, reduction="none")
+        return (central + self.quantization * (u.tanh().abs() - 1).square()).mean(dim=1)

@@ -1,0 +1,28 @@
+"""What a training leaves to look at: loss curves and the weights that were learned."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from metahash_bench.training.weighting import MetaWeightNet
+
+if TYPE_CHECKING:
+    from metahash_bench.training.module import HashingModule
+
+
+@torch.no_grad()
+def training_curves(module: "HashingModule", steps_per_round: int) -> dict[str, Any]:
+    task, rule = module.task, module.rule
+    loss, meta_loss = module.history.T.tolist()
+    steps = [min((number + 1) * steps_per_round, module.hasher.steps) for number in range(module.rounds)]
+    curves: dict[str, Any] = {"history": {"step": steps, "loss": loss}}
+    if module.meta_params:
+        curves["history"]["meta_loss"] = meta_loss
+    if isinstance(rule, MetaWeightNet):
+        rows = torch.arange(task.n, device=task.device)
+        batches = (task.batch(part, meta=True) for part in rows.split(module.hasher.batch_size))
+        losses = torch.cat([module.model(batch) for batch in batches])
+        grid = torch.linspace(0, max(*loss, float(losses.max())), 50, device=task.device)
+        curves["weight_curve"] = {"loss": grid.tolist(), "weight": rule.curves(grid).T.tolist()}
+        curves["class_weights"] = task.per_class(rule(losses, rows)[:, None])[:, 0].tolist()
+    return curves

@@ -1,0 +1,192 @@
+"""The base of all deep methods. A subclass supplies a per-sample loss; the rest is shared."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from metahash_bench.data.images import ArrayImages, Images
+from metahash_bench.digest import digest
+from metahash_bench.errors import InputError, check_choice, check_number
+from metahash_bench.hasher import Hasher, TrainingSet
+from metahash_bench.training.curves import training_curves
+from metahash_bench.training.finetune import Backbone, ImageFeed, read_pixels
+from metahash_bench.training.networks import Dropout, Model, Network, Parts, feature_table
+from metahash_bench.training.task import Batch, Task
+from metahash_bench.training.weighting import RULES
+
+IMAGES_PER_BATCH = 256
+CALIBRATION_ROWS = 2048
+
+
+class DeepHasher(Hasher):
+    """A network trained with AdamW, warm-up and cosine decay, on features or, with `backbone`, on images."""
+
+    weighting: str = "none"
+    steps: int = 1000
+    batch_size: int = 128
+    hidden: int = 512
+    dropout: float = 0.25
+    lr: float = 3e-3
+    weight_decay: float = 0.05
+    meta_lr: float = 1e-3
+    meta_batch_size: int = 100
+    meta_every: int = 1
+    backbone: str | None = None
+    image_size: int = 112
+    backbone_lr: float = 1e-4
+    flip: bool = True
+    precision: str = "auto"
+    device: str = "auto"
+
+    supervised = True
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "lr": (1e-3, 3e-3, 1e-2),
+        "dropout": (0.0, 0.25, 0.5),
+        "weight_decay": (0.05, 0.5),
+    }
+
+    def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
+        """One loss per row, from the network's real-valued outputs `u` (n, bits)."""
+        raise NotImplementedError
+
+    def parts(self, task: Task) -> Mapping[str, nn.Module | Tensor]:
+        """What the loss needs besides the network, such as a classifier or class centres."""
+        return {}
+
+    def head(self, width: int, classes: int) -> nn.Module:
+        """The layers from features to `bits` outputs."""
+        layers = nn.Linear(width, self.hidden), nn.ReLU(), Dropout(self.dropout)
+        return nn.Sequential(*layers, nn.Linear(self.hidden, self.bits))
+
+    def losses(self, model: Model, batch: Batch) -> Tensor:
+        """The forward pass. Override it to work on the features between backbone and head."""
+        return self.loss(model.network(batch.x), batch, model.parts)
+
+    def refresh(self, model: Model, task: Task, step: int) -> None:
+        """Update state that no gradient trains. Called every 20 steps, from step 0, in evaluation mode."""
+
+    def meta_parameters(self, parts: Parts) -> list[Tensor]:
+        """Parameters among the parts that the meta-gradient trains instead of the loss."""
+        return []
+
+    def check(self) -> None:
+        super().check()
+        check_choice("weighting", self.weighting, RULES)
+        check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
+        check_choice("device", self.device, ("auto", "cpu", "cuda"))
+        check_choice("flip", self.flip, (True, False))
+        for name in ("steps", "meta_every"):
+            check_number(name, getattr(self, name), 1, 10**8, whole=True)
+        for name in ("batch_size", "meta_batch_size", "hidden"):
+            check_number(name, getattr(self, name), 2, 2**16, whole=True)
+        for name in ("lr", "weight_decay", "meta_lr", "backbone_lr"):
+            check_number(name, getattr(self, name), 0)
+        check_number("dropout", self.dropout, 0, 0.95)
+        check_number("image_size", self.image_size, 8, 1024, whole=True)
+
+    def learn(self, data: TrainingSet) -> None:
+        from metahash_bench.training.module import STEPS_PER_ROUND, HashingModule
+        from metahash_bench.training.trainer import Checkpoints, train
+
+        device = self._device()
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+            torch.manual_seed(self.seed)
+            task = self._task(data, device)
+            network = self._network(self._width(data.x), task.classes, pretrained=True).to(device).eval()
+            sample = torch.randperm(task.n)[:CALIBRATION_ROWS].to(device)
+            network.standardise.calibrate(feature_table(network, task, sample))
+            model = Model(network, Parts(self.parts(task)), self.losses).train()
+            rule = RULES[self.weighting](task)
+            exposure = rule.class_exposure(task)
+            task.log_prior = (exposure / exposure.sum()).log()
+            module = HashingModule(self, model, rule, task)
+            train(module, data.checkpoint and Checkpoints(module, data.checkpoint, self._identity(data)))
+            model.eval()
+            self.curves_ = training_curves(module, STEPS_PER_ROUND) | self.finish(model, task)
+        self.network_, self.n_classes_ = network, task.classes
+
+    def finish(self, model: Model, task: Task) -> dict[str, Any]:
+        """Keep what is needed from the trained model, and return any further diagnostics."""
+        return {}
+
+    def diagnostics(self) -> dict[str, Any]:
+        return self.curves_
+
+    def encode(self, x: Any) -> np.ndarray:
+        return self._apply(self.network_, x)
+
+    def embed(self, x: ArrayLike | Images) -> np.ndarray:
+        """The backbone's features, which re-ranking compares."""
+        return self._apply(self.network_.backbone, self._rows(x))
+
+    def get_state(self) -> dict[str, Any]:
+        state = super().get_state()
+        tensors = state.pop("network_").state_dict()
+        return state | {f"network.{name}": tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state({key: value for key, value in state.items() if not key.startswith("network.")})
+        tensors = {
+            k.removeprefix("network."): torch.tensor(v) for k, v in state.items() if k.startswith("network.")
+        }
+        if not torch.cuda.is_available():
+            self.device = "auto"
+        with torch.random.fork_rng([]):
+            network = self._network(self.n_features_in_, self.n_classes_, pretrained=False)
+        network.load_state_dict(tensors)
+        self.network_ = network.to(self._device()).eval()
+
+    def _device(self) -> torch.device:
+        """A head alone trains as fast on the CPU, so `auto` takes the GPU only for a backbone."""
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("device is cuda, but torch finds no GPU")
+        wanted = self.device == "cuda" or (self.device == "auto" and self.backbone is not None)
+        return torch.device("cuda" if wanted and torch.cuda.is_available() else "cpu")
+
+    def _task(self, data: TrainingSet, device: torch.device) -> Task:
+        if isinstance(data.x, Images):
+            return Task(data, ImageFeed(data.x, self.image_size, self.flip, device), device, self.seed)
+        table = _tensor(data.x, device)
+        return Task(data, lambda rows, _: table.index_select(0, rows), device, self.seed)
+
+    def _network(self, width: int, classes: int, pretrained: bool) -> Network:
+        if self.backbone is None:
+            return Network(nn.Identity(), width, self.head(width, classes))
+        backbone = Backbone(self.backbone, self.image_size, self.precision, pretrained)
+        return Network(backbone, backbone.width, self.head(backbone.width, classes))
+
+    def _identity(self, data: TrainingSet) -> str:
+        content = data.x.digest if isinstance(data.x, Images) else data.x
+        return digest(repr({**self.get_params(), "device": None}), content, data.y, data.meta)
+
+    @torch.no_grad()
+    def _apply(self, layers: nn.Module, x: np.ndarray | Images) -> np.ndarray:
+        device = self.network_.standardise.mean.device
+        if not isinstance(x, Images):
+            return layers(_tensor(x, device)).cpu().numpy()
+        groups = np.split(np.arange(len(x)), range(IMAGES_PER_BATCH, len(x), IMAGES_PER_BATCH))
+        outputs = [layers(read_pixels(x, rows, self.image_size, device).float()).cpu() for rows in groups]
+        return torch.cat(outputs).numpy()
+
+    def _rows(self, x: Any) -> Any:
+        if self.backbone is not None:
+            return x if isinstance(x, Images) else ArrayImages(np.asarray(x))
+        return super()._rows(x)
+
+    def _width(self, rows: Any) -> int:
+        return 0 if isinstance(rows, Images) else super()._width(rows)
+
+    def _batch(self, rows: Any, start: int, stop: int) -> Any:
+        return (
+            rows.take(np.arange(start, stop))
+            if isinstance(rows, Images)
+            else super()._batch(rows, start, stop)
+        )
+
+
+def _tensor(features: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.require(features, np.float32, "W")).to(device)

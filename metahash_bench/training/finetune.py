@@ -1,0 +1,75 @@
+"""Training a backbone on images: streaming, augmentation and mixed precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from metahash_bench.data.backbones import create_backbone
+from metahash_bench.data.images import Images
+from metahash_bench.data.inference import has_bfloat16
+
+MAX_CACHED_BYTES = 2**31
+SMALLEST_CROP = 0.7  # of a side
+
+
+class Backbone(nn.Module):
+    """Maps (n, 3, size, size) pixels in 0..255 to float32 features."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, size: int, precision: str, pretrained: bool) -> None:
+        super().__init__()
+        body, self.width, mean, std = create_backbone(name, size, pretrained)
+        self.body = body.requires_grad_().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.precision = precision
+        self.register_buffer("mean", 255 * torch.as_tensor(mean).view(1, 3, 1, 1))
+        self.register_buffer("std", 255 * torch.as_tensor(std).view(1, 3, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = ((pixels - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        mixed = self.precision == "bfloat16" or (self.precision == "auto" and has_bfloat16(x.device))
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=mixed):
+            return self.body(x).float()
+
+
+@contextmanager
+def twice_differentiable() -> Iterator[None]:
+    """Fused attention kernels have no second derivative, which the meta step needs."""
+    with sdpa_kernel(SDPBackend.MATH):
+        yield
+
+
+def read_pixels(images: Images, rows: np.ndarray, size: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(images.pixels(rows, size)).to(device).permute(0, 3, 1, 2)
+
+
+class ImageFeed:
+    """Batches of training images. They are decoded once if they fit in 2 GiB, and otherwise streamed."""
+
+    def __init__(self, images: Images, size: int, flip: bool, device: torch.device) -> None:
+        self.images, self.size, self.flip, self.device = images, size, flip, device
+        fits = len(images) * size * size * 3 <= MAX_CACHED_BYTES
+        self.cache = read_pixels(images, np.arange(len(images)), size, device) if fits else None
+
+    def __call__(self, rows: Tensor, augment: bool) -> Tensor:
+        if self.cache is None:
+            pixels = read_pixels(self.images, rows.cpu().numpy(), self.size, self.device).float()
+        else:
+            pixels = self.cache[rows].float()
+        return self._crop_and_flip(pixels) if augment else pixels
+
+    def _crop_and_flip(self, pixels: Tensor) -> Tensor:
+        side, offset, coin = torch.rand(3, len(pixels), 2, device=self.device)
+        side = SMALLEST_CROP + (1 - SMALLEST_CROP) * side
+        shift = (2 * offset - 1) * (1 - side)
+        if self.flip:
+            side[:, 0] *= torch.where(coin[:, 0] < 0.5, -1, 1)
+        transform = torch.cat([torch.diag_embed(side), shift[:, :, None]], dim=2)
+        grid = F.affine_grid(transform, list(pixels.shape), align_corners=False)
+        return F.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
