@@ -9,7 +9,7 @@ _ROUNDING = 1e-9
 
 
 def thinned_counts(sizes: np.ndarray, profile: str, ratio: float) -> np.ndarray:
-    """Rows to keep of classes with these (positive) sizes. The profile follows size rank, then class order."""
+    """Rows to keep of classes with these sizes. The profile follows size rank, then class order."""
     if len(sizes) < 2:
         raise InputError(f"imbalance {ratio:g} needs at least two classes; use imbalance=1")
     if ratio > sizes.max():

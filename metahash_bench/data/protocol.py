@@ -7,7 +7,7 @@ from metahash_bench.errors import InputError, check_choice, check_number
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    """Everything about a split except its ratio, noise rate and seed. docs/protocol.md explains each field."""
+    """All settings but the ratio, the noise rate and the seed. docs/protocol.md explains each field."""
 
     name: str = "default"
     queries: str = "test"

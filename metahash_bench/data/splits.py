@@ -108,7 +108,7 @@ def _test_split(dataset: "Dataset", protocol: Protocol, seed: int) -> tuple[np.n
     if dataset.test is not None:
         rest = _without(everything, dataset.test)
         return _rising(dataset.test), *(rest if rows is None else _rising(rows) for rows in given)
-    # Like a given test split, this one is the same for every seed: tuning with one seed sees no other's queries.
+    # Like a given test split, this one ignores the seed: tuning with one seed sees no other's queries.
     queues = _Queues(dataset.labels, everything, np.random.default_rng([0, _QUERIES]))
     share = np.rint(queues.sizes * protocol.test_share).astype(np.int64)
     queries = queues.first(np.minimum(np.maximum(share, 1), queues.sizes - 1))
@@ -118,7 +118,7 @@ def _test_split(dataset: "Dataset", protocol: Protocol, seed: int) -> tuple[np.n
 def _drawn_queries(labels: np.ndarray, protocol: Protocol, rng: np.random.Generator) -> np.ndarray:
     if protocol.query_count > len(labels) - 2:
         raise InputError(
-            f"the data has {len(labels)} rows, too few for {protocol.query_count} queries and a training set; "
+            f"{len(labels)} rows are too few for {protocol.query_count} queries and a training set; "
             "lower protocol.query_count"
         )
     if protocol.queries == "random":

@@ -1,0 +1,32 @@
+"""Iterative quantization."""
+
+import numpy as np
+
+from metahash_bench.errors import check_number
+from metahash_bench.hasher import TrainingSet
+from metahash_bench.methods.parts.projections import ProjectionHasher, itq_projection
+from metahash_bench.methods.parts.rotation import ITERATIONS
+from metahash_bench.registry import register
+
+
+@register("itq")
+class ITQ(ProjectionHasher):
+    """Iterative quantization: PCA, then the rotation that brings the rows closest to their codes.
+
+    Paper: Gong and Lazebnik, Iterative quantization: a Procrustean approach to learning binary codes,
+    CVPR 2011.
+
+    Departures: with more than 8,192 training rows, all but the last five iterations use a sample of
+    that size. PCA and the last five use every row.
+    """
+
+    iterations: int = ITERATIONS
+
+    search_space = {"iterations": (10, 50, 200)}
+
+    def check(self) -> None:
+        super().check()
+        check_number("iterations", self.iterations, 0, 10_000, whole=True)
+
+    def learn(self, data: TrainingSet) -> None:
+        self.keep(itq_projection(data.x, self.bits, np.random.default_rng(self.seed), self.iterations))

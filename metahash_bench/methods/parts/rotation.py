@@ -1,0 +1,31 @@
+"""ITQ's search for the rotation that loses least to quantization."""
+
+import numpy as np
+
+from metahash_bench.methods.parts.rows import blocks, sample_rows
+
+ITERATIONS = 50
+SAMPLE_ROWS = 8192
+FULL_ITERATIONS = 5
+
+
+def fit_rotation(v: np.ndarray, iterations: int, rng: np.random.Generator) -> np.ndarray:
+    """An orthogonal R that makes ‖sign(VR) − VR‖ small, for centred rows V.
+
+    A sample finds the basin at a fraction of the cost; the last iterations see every row.
+    """
+    rotation = np.linalg.qr(rng.standard_normal((v.shape[1], v.shape[1])))[0].astype(np.float32)
+    sample = sample_rows(v, SAMPLE_ROWS, rng)
+    for remaining in range(iterations, 0, -1):
+        rotation = _improve(v if remaining <= FULL_ITERATIONS else sample, rotation)
+    return rotation
+
+
+def _improve(v: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """Take the best codes for the rotation, then the best rotation for those codes."""
+    correlation = np.zeros(rotation.shape)
+    for rows in blocks(len(v)):
+        codes = v[rows] @ rotation
+        correlation += v[rows].T @ np.copysign(1, codes, out=codes)
+    left, _, right = np.linalg.svd(correlation)
+    return (left @ right).astype(np.float32)
