@@ -37,4 +37,6 @@ def coarsen(dataset: Dataset) -> Dataset:
     if unknown := [name for name in dataset.class_names if name not in numbers]:
         raise InputError(f"{unknown[0]!r} is not a CIFAR-100 class, so it has no superclass")
     coarse = np.array([numbers[name] for name in dataset.class_names], np.int64)
-    return replace(dataset, labels=coarse[dataset.labels], class_names=list(SUPERCLASSES))
+    return replace(
+        dataset, name="cifar100_coarse", labels=coarse[dataset.labels], class_names=list(SUPERCLASSES)
+    )

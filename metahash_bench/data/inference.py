@@ -39,7 +39,7 @@ class Frozen:
         self.device = choose_device(device)
         self.autocast = autocast and has_bfloat16(self.device)
         self.network = network.eval().requires_grad_(False).to(self.device)
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         # A CPU is fastest while a batch's activations fit its cache, a GPU when it is kept full.
         budget = 512 * 224**2 if self.device.type == "cuda" else 16 * 112**2
         self.batch_size = min(max(budget // size**2, 2), 2048)
@@ -51,4 +51,4 @@ class Frozen:
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.autocast):
             batches = torch.from_numpy(pixels).to(self.device).split(self.batch_size)
-            return torch.cat([self.network(batch) for batch in batches]).cpu().numpy()
+            return np.concatenate([self.network(batch).cpu().numpy() for batch in batches])

@@ -1,0 +1,77 @@
+import unicodedata
+
+import pytest
+from PIL import Image
+
+from metahash_bench.data.images import find_images
+from metahash_bench.data.sources import load_dataset
+from metahash_bench.errors import InputError
+
+NFD_CAFE = unicodedata.normalize("NFD", "café")
+
+
+def make(root, *names):
+    for shade, name in enumerate(names):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), shade).save(root / name, "PNG")
+    return root
+
+
+def test_a_messy_folder_equals_a_clean_one(tmp_path):
+    clean = make(tmp_path / "clean", "café/1.png", "café/2.png", "dog/1.png", "dog/2.png")
+    messy = make(tmp_path / "my photos", f"{NFD_CAFE}/a b.PNG", f"{NFD_CAFE}/trip/é.Jpeg", "dog/1.png")
+    make(messy, "dog/._1.png", "__MACOSX/dog/1.png", ".thumbnails/1.png", "dog/.DS_Store", "dog/Thumbs.db")
+    (messy / "README.md").touch()
+    (messy / "dog/2.png").symlink_to(clean / "dog/2.png")
+    (messy / "dog/loop").symlink_to(messy / "dog")
+    dataset = load_dataset("folder", path=messy)
+    assert (dataset.name, dataset.class_names, dataset.test) == ("my photos", ["café", "dog"], None)
+    assert dataset.labels.tolist() == [0, 0, 1, 1]
+    assert dataset.images.name(3) == "dog/2.png"
+    assert dataset.digest == load_dataset("folder", path=clean).digest
+    assert len(find_images(messy)) == 4
+
+
+@pytest.mark.parametrize(
+    ("parts", "test"),
+    [
+        (["train"], None),
+        (["Train", "TEST"], [2, 3]),
+        (["train", "val"], [2, 3]),
+        (["train", "val", "test"], [4, 5]),
+    ],
+)
+def test_split_folders(tmp_path, parts, test):
+    root = make(tmp_path / "data", *(f"{part}/{name}/1.png" for part in parts for name in "ab"))
+    dataset = load_dataset("folder", path=root)
+    assert dataset.labels.tolist() == [0, 1] * len(parts)
+    assert (dataset.test if test is None else dataset.test.tolist()) == test
+
+
+def test_train_can_be_a_class(tmp_path):
+    root = make(tmp_path / "data", "train/1.png", "truck/1.png")
+    assert load_dataset("folder", path=root).class_names == ["train", "truck"]
+
+
+@pytest.mark.parametrize("extra", ["train/loose.png", "unlabelled/1.png"])
+def test_images_outside_the_classes_are_reported(tmp_path, extra):
+    root = make(tmp_path / "data", "train/a/1.png", "train/b/1.png", "test/a/1.png", extra)
+    with pytest.warns(UserWarning, match="left out"):
+        assert len(load_dataset("folder", path=root).labels) == 3
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ([], "does not exist"),
+        (["1.png"], "no class folders"),
+        (["a/1.png"], "only one class, 'a'"),
+        (["a/1.png", "b/notes.txt"], "empty class.*'b'"),
+        (["a/1.png", "b/1.png", "b/IMG_1.HEIC"], "IMG_1.HEIC; convert"),
+        (["train/a/1.png", "train/b/1.png", "test/c/1.png"], "empty class.*'c'"),
+        (["train/a/1.png", "train/b/1.png", "test/a/notes.txt"], "holds no images"),
+    ],
+)
+def test_unusable_folders_name_the_cause(tmp_path, names, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset("folder", path=make(tmp_path / "data", *names))

@@ -1,0 +1,118 @@
+import io
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+from metahash_bench.data import npz
+from metahash_bench.data.sources import load_dataset
+from metahash_bench.errors import InputError
+
+X = np.arange(12.0).reshape(4, 3)
+Y = np.array([0, 1, 1, 0])
+PIXELS = np.random.default_rng(0).integers(0, 256, (4, 8, 8, 3), np.uint8)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def save_and_load(**arrays):
+        np.savez_compressed(tmp_path / "mine.npz", **arrays)
+        return load_dataset("npz", path=tmp_path / "mine.npz")
+
+    return save_and_load
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (Y * 7 + 3, ["3", "10"]),
+        (Y[:, None].astype(float), ["0", "1"]),
+        (2 * Y - 1, ["-1", "1"]),
+        (np.eye(2)[Y], ["0", "1"]),
+        (np.array(["café", "dog", "dog ", "cafe\u0301"]), ["café", "dog"]),
+        (np.array([b"cat", b"dog"])[Y], ["cat", "dog"]),
+    ],
+)
+def test_labels_become_class_numbers(load, labels, names):
+    dataset = load(features=X, labels=labels)
+    assert (dataset.name, dataset.class_names, dataset.test) == ("mine", names, None)
+    assert dataset.labels.tolist() == Y.tolist()
+    assert np.array_equal(dataset.features, X)
+
+
+def test_multi_hot_labels_with_names(load):
+    dataset = load(x=X, y=[[1, 1], [0, 1], [1, 0], [0, 0]], class_names=["sea", "sky"])
+    assert dataset.labels.dtype == bool
+    assert dataset.labels.tolist() == [[1, 1], [0, 1], [1, 0], [0, 0]]
+    assert dataset.class_names == ["sea", "sky"]
+
+
+def test_parts_under_the_usual_names(load):
+    dataset = load(X_test=X[3:], y_test=Y[3:], X_train=X[:3], y_train=Y[:3])
+    assert dataset.test.tolist() == [3]
+    assert np.array_equal(dataset.features, X)
+    assert load(train_features=X[:3], train_labels=Y[:3], val_x=X[3:], val_y=Y[3:]).digest == dataset.digest
+    fixed = load(x=X[:2], y=Y[:2], db_x=X[2:3], db_y=Y[2:3], query_x=X[3:], query_y=Y[3:])
+    assert [rows.tolist() for rows in (fixed.train, fixed.database, fixed.test)] == [[0, 1], [2], [3]]
+
+
+@pytest.mark.parametrize(
+    "images",
+    [PIXELS, PIXELS.transpose(0, 3, 1, 2), PIXELS / 255, PIXELS.astype(int), PIXELS.astype(np.uint16) * 257],
+)
+def test_images_in_the_usual_layouts(load, images):
+    assert np.array_equal(load(images=images, labels=Y).images.pixels(range(4), 8), PIXELS)
+
+
+def test_unused_arrays_are_reported_and_never_opened(load):
+    with pytest.warns(UserWarning, match="not used: notes"):
+        assert load(x=X, y=Y, notes=np.array([{}])).features.shape == (4, 3)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"arr_0": X, "arr_1": Y}, "holds arr_0, arr_1; it needs x and y"),
+        ({"x": X, "y": Y, "x_test": X}, "pairs such as"),
+        ({"x": X, "features": X, "y": Y}, "both 'x' and 'features'"),
+        ({"x": X, "y": Y[:3]}, r"'x' has shape \(4, 3\) but 'y' has shape \(3,\)"),
+        ({"x": X, "y": Y, "x_test": X[:, :2], "y_test": Y}, r"'x_test' has shape \(4, 2\)"),
+        ({"x": X[:0], "y": Y[:0]}, "no rows"),
+        ({"x": X.astype(str), "y": Y}, "give numbers"),
+        ({"x": np.where(X == 7, np.nan, X), "y": Y}, "NaN or infinite.*row 2"),
+        ({"x": X, "y": Y.astype(object)}, "pickled"),
+        ({"x": X, "y": Y / 2}, "0.5, which is not a whole number"),
+        ({"x": X, "y": [0, 1, -1, 1]}, "unlabelled"),
+        ({"x": X, "y": ["a", "b", " ", "a"]}, "row 2.*blank"),
+        ({"x": X, "y": np.eye(2)[Y] * 0.9}, "use 0 and 1"),
+        ({"x": X, "y": Y * 0}, "only one class"),
+        ({"x": X, "y": Y + 1, "classes": ["a", "b"]}, "2 class names stand for 0 to 1"),
+        ({"x": X, "y": Y, "classes": ["a", "b", "c"]}, "empty class.*'c'"),
+        ({"x": PIXELS - 128.0, "y": Y}, "pixels from 0 to 1"),
+        ({"x": PIXELS, "y": Y, "x_test": PIXELS / 255, "y_test": Y}, "unlike the training images"),
+    ],
+)
+def test_wrong_arrays_name_the_cause(load, arrays, message):
+    with pytest.raises(InputError, match=message):
+        load(**arrays)
+
+
+def test_sizes_are_checked_before_reading(tmp_path, load, monkeypatch):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f4", "fortran_order": False, "shape": (10**12, 3)}
+    )
+    with ZipFile(tmp_path / "cut.npz", "w") as archive:
+        archive.writestr("x.npy", header.getvalue())
+        archive.writestr("y.npy", header.getvalue())
+    with pytest.raises(InputError, match="claims the shape"):
+        load_dataset("npz", path=tmp_path / "cut.npz")
+    monkeypatch.setattr(npz, "MAX_BYTES", 100)
+    with pytest.raises(InputError, match="the limit is"):
+        load(x=X, y=Y)
+
+
+def test_another_kind_of_file_is_refused(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    with pytest.raises(InputError, match=r"not an \.npz file"):
+        load_dataset("npz", path=tmp_path / "x.npy")

@@ -1,0 +1,125 @@
+"""The loaders on small files in the real formats, with torchvision's checksums replaced by theirs."""
+
+import hashlib
+import pickle
+import shutil
+import tarfile
+from urllib.error import URLError
+
+import numpy as np
+import pytest
+from PIL import Image
+from torchvision import datasets
+
+from metahash_bench.data import published
+from metahash_bench.data.cifar_coarse import SUPERCLASSES
+from metahash_bench.data.sources import load_dataset
+from metahash_bench.errors import InputError
+
+FINE = sorted(" ".join(SUPERCLASSES.values()).split())
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    def download_url(url, root, filename, md5):
+        if not datasets.utils.check_integrity(f"{root}/{filename}"):
+            raise URLError("offline")
+
+    monkeypatch.setattr(datasets.utils, "download_url", download_url)
+
+
+def pixels(count, side):
+    return np.random.default_rng(0).integers(0, 256, (count, side, side, 3), np.uint8)
+
+
+def write(folder, name, content):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(content)
+    return [name, hashlib.md5(content).hexdigest()]
+
+
+def make_cifar(root, monkeypatch, cifar, key, names):
+    folder, images = root / cifar.base_folder, pixels(len(names) + 2, 32)
+    for part, rows in (("train_list", images[:-2]), ("test_list", images[-2:])):
+        batch = {"data": rows.transpose(0, 3, 1, 2).reshape(-1, 3072), key: list(range(len(rows)))}
+        monkeypatch.setattr(cifar, part, [write(folder, getattr(cifar, part)[0][0], pickle.dumps(batch))])
+    _, md5 = write(folder, cifar.meta["filename"], pickle.dumps({cifar.meta["key"]: names}))
+    monkeypatch.setitem(cifar.meta, "md5", md5)
+    return images
+
+
+def pack(folder, archive):
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(archive, "w:gz" if archive.suffix == ".gz" else "w") as tar:
+        tar.add(folder, folder.name)
+
+
+def test_mnist():
+    dataset = load_dataset("mnist")
+    assert np.bincount(dataset.labels).tolist() == [500] * 10
+    assert np.bincount(dataset.labels[dataset.test]).tolist() == [100] * 10
+    assert dataset.images.read(0).size == (28, 28)
+
+
+def test_cifar10_is_unpacked_once(tmp_path, home, monkeypatch):
+    images = make_cifar(tmp_path, monkeypatch, datasets.CIFAR10, "labels", list("abcdefghij"))
+    pack(tmp_path / "cifar-10-batches-py", home / "datasets/cifar-10-python.tar.gz")
+    dataset = load_dataset("cifar10")
+    assert np.array_equal(dataset.images.pixels(range(12), 32), images)
+    assert (dataset.labels.tolist(), dataset.test.tolist()) == ([*range(10), 0, 1], [10, 11])
+    monkeypatch.delattr(datasets, "CIFAR10")
+    assert load_dataset("cifar10").digest == dataset.digest
+
+
+def test_a_changed_cifar_pickle_is_not_opened(tmp_path, monkeypatch):
+    make_cifar(tmp_path, monkeypatch, datasets.CIFAR10, "labels", list("abcdefghij"))
+    (tmp_path / "cifar-10-batches-py/test_batch").write_bytes(b"not the published file")
+    with pytest.raises(InputError, match="incomplete or has been changed"):
+        load_dataset("cifar10", path=tmp_path)
+
+
+def test_coarse_labels_from_either_kind_of_copy(tmp_path, monkeypatch):
+    make_cifar(tmp_path, monkeypatch, datasets.CIFAR100, "fine_labels", FINE)
+    for name in FINE:
+        write(tmp_path / "folders/train" / name, "1.png", name.encode())
+    for copy in ("cifar-100-python", "folders"):
+        dataset = load_dataset("cifar100_coarse", path=tmp_path / copy)
+        assert dataset.name == "cifar100_coarse"
+        assert dataset.labels[:10].tolist() == [4, 1, 14, 8, 0, 6, 7, 7, 18, 3]
+        assert np.bincount(dataset.labels[:100]).tolist() == [5] * 20
+    with pytest.raises(InputError, match="100 classes, but cifar10 has 10"):
+        load_dataset("cifar10", path=tmp_path / "folders")
+
+
+def test_stl10(tmp_path, monkeypatch):
+    folder, images = tmp_path / "stl10_binary", pixels(12, 96)
+    for part, rows in (("train", images[:10]), ("test", images[10:])):
+        x = write(folder, f"{part}_X.bin", rows.transpose(0, 3, 2, 1).tobytes())
+        y = write(folder, f"{part}_y.bin", bytes(range(1, len(rows) + 1)))
+        monkeypatch.setattr(datasets.STL10, f"{part}_list", [x, y])
+    write(folder, "class_names.txt", "\n".join("abcdefghij").encode())
+    dataset = load_dataset("stl10", path=tmp_path)
+    assert np.array_equal(dataset.images.pixels(range(12), 96), images)
+    assert (dataset.labels.tolist(), dataset.class_names) == ([*range(10), 0, 1], list("abcdefghij"))
+
+
+def test_caltech256_survives_strays_and_a_broken_unpacking(tmp_path, home, monkeypatch):
+    folder = tmp_path / "256_ObjectCategories"
+    for name in ("001.ak47/001_0001", "002.dog/002_0001", "002.dog/002_0002", "002.dog/extra/stray"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (9, 6), 90).save(folder / f"{name}.jpg")
+    with pytest.raises(InputError, match="has 3 of Caltech-256's 30,607 images"):
+        load_dataset("caltech256", path=tmp_path)
+    monkeypatch.setattr(published, "CALTECH_IMAGES", 3)
+    pack(folder, home / "datasets/caltech256/256_ObjectCategories.tar")
+    shutil.copytree(folder / "001.ak47", home / "datasets/caltech256/256_ObjectCategories/001.ak47")
+    dataset = load_dataset("caltech256")
+    assert (dataset.labels.tolist(), dataset.test) == ([0, 1, 1], None)
+    assert dataset.images.read(2).getpixel((0, 0)) == (90, 90, 90)
+    assert dataset.digest == load_dataset("caltech256", path=folder).digest
+
+
+@pytest.mark.parametrize("source", published.ARCHIVES)
+def test_a_failed_download_points_to_a_local_copy(source):
+    with pytest.raises(InputError, match=r"offline.*dataset\.path"):
+        load_dataset(source)
