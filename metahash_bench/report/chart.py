@@ -32,7 +32,7 @@ class Series:
     style: Style
     x: Sequence[float]
     y: Sequence[float]
-    margin: Sequence[float] = ()
+    margin: Sequence[float] = ()  # of scores in percent, so bars end at 0 and 100
     dots: bool = False  # a faint cloud behind the lines
 
 

@@ -120,10 +120,11 @@ def _weight_curves(details: list[Detail], setting: str, styles: dict[str, Style]
             weights = curve["weight"] * groups if len(curve["weight"]) == 1 else curve["weight"]
             if group < len(weights):
                 series.append(Series(name, styles[name], curve["loss"], weights[group]))
-        panels.append(Panel(series, f"class group {group + 1}" if groups > 1 else ""))
+        title = {0: "largest", groups - 1: "smallest"}.get(group, "middle")
+        panels.append(Panel(series, f"{title} classes" if groups > 1 else ""))
     if panels:
         yield Chart(
-            "weights",
+            "weight-curves",
             "Learned weight curves",
             setting,
             "The weight that a training sample gets for its loss. First seed of each method.",

@@ -1,9 +1,9 @@
 """Drawing a chart with matplotlib. Sizes are worked out in inches, so no layout pass is needed."""
 
 import io
+import logging
 import math
 import warnings
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -22,6 +22,7 @@ from PIL import Image
 
 from metahash_bench.report.chart import Chart, Series, Style
 from metahash_bench.report.escape import shorten
+from metahash_bench.report.runs import LEARNED_MARK
 
 DPI = 200
 FONT_SIZE = 8.5
@@ -52,6 +53,9 @@ _RC: dict[Any, Any] = {
     "lines.markeredgecolor": "white",
 }
 
+# Embedding a font logs every table that it trims, which would bury a sweep's summary.
+logging.getLogger("fontTools").setLevel(logging.WARNING)
+
 
 @cache
 def _width(text: str) -> float:
@@ -73,25 +77,20 @@ def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
     if series.dots:
         axes.plot(x, y, ".", color=series.style.colour, alpha=0.3, markeredgewidth=0, zorder=1)
         return
-    flip, x = (1, x) if row is None else (-1, np.full_like(y, row))
+    # Each point as (x, y) at the bottom of its interval, at its mean and at the top.
+    margin = np.nan_to_num(series.margin) if series.margin else np.zeros_like(y)
+    low, mean, high = (
+        np.column_stack((x, values) if row is None else (values, np.full_like(x, row)))
+        for values in (np.maximum(y - margin, 0), y, np.minimum(y + margin, 100))
+    )
     depth = 2 + 1 / (order + 1)
     step = math.ceil(len(x) / MAX_MARKERS) or 1
-    axes.plot(*(x, y)[::flip], **_look(series.style), markevery=(order % step, step), zorder=depth)
-    bars = [
-        [(at, value - margin)[::flip], (at, value + margin)[::flip]]
-        for at, value, margin in zip(x, y, series.margin, strict=False)
-        if margin > 0
-    ]
-    if bars:
-        # Two seeds can give an interval far wider than all the scores, which must not flatten the lines.
-        lines = LineCollection(bars, colors=series.style.colour, linewidths=0.9, zorder=depth - 1)
-        axes.add_collection(lines, autolim=False)
-        reach = max(float(np.ptp(y[np.isfinite(y)])), 3.0)
-        axes.update_datalim(np.clip(np.array(bars), *_bounds(y, reach, flip)).reshape(-1, 2))
-
-
-def _bounds(y: np.ndarray, reach: float, flip: int) -> tuple[Sequence[float], Sequence[float]]:
-    return (-math.inf, np.nanmin(y) - reach)[::flip], (math.inf, np.nanmax(y) + reach)[::flip]
+    axes.plot(*mean.T, **_look(series.style), markevery=(order % step, step), zorder=depth)
+    if margin.any():
+        bars = list(np.stack((low, high), axis=1)[margin > 0])
+        axes.add_collection(
+            LineCollection(bars, colors=series.style.colour, linewidths=0.9, zorder=depth - 1)
+        )
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
@@ -163,7 +162,8 @@ def _figure(chart: Chart, source: str) -> Figure:
             figure.add_artist(Line2D(key, [y] * 3, transform=inches, markevery=[1], **_look(style)))
             write(x + KEY, y, name)
     write(0.1, height - 0.16, chart.heading, size=FONT_SIZE + 2)
-    subtitle = shorten(" · ".join(filter(None, (source, chart.setting))), int(width * 16))
+    learned = f"{LEARNED_MARK} learned database codes" if any(LEARNED_MARK in name for name in names) else ""
+    subtitle = shorten(" · ".join(filter(None, (source, chart.setting, learned))), int(width * 17))
     write(0.1, height - 0.35, subtitle, size=FONT_SIZE - 1, color="#555b66")
     write(left + wide / 2, 0.15, chart.x_label, ha="center")
     write(0.16, BOTTOM + tall / 2, chart.y_label, ha="center", rotation=90)

@@ -37,7 +37,7 @@ def shorten(text: str, width: int) -> str:
 
 
 def slug(text: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:32].rstrip("-")
+    return "-".join(re.findall(r"[a-z0-9]+", shorten(text.lower(), 40)))
 
 
 def latex(text: str) -> str:

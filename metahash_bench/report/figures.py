@@ -17,7 +17,7 @@ def write_figures(charts: dict[str, tuple[Chart, str]], folder: Path) -> None:
     manifest = folder / MANIFEST
     before = json.loads(manifest.read_bytes()) if manifest.exists() else {}
     look = digest(code_digest("metahash_bench.report.drawing"), version("matplotlib"))
-    written = {}
+    written: dict[str, str] = {}
     for name, (chart, source) in charts.items():
         paths = {suffix: folder / f"{name}.{suffix}" for suffix in FORMATS}
         key = digest(look, repr(chart), source)

@@ -10,6 +10,8 @@ from metahash_bench.report.chart import Chart, Style
 from metahash_bench.report.examples import Gallery, data_url
 from metahash_bench.report.summary import REAL, Column, Comparison
 
+SHADE_SPAN = 0.1  # so that near ties look alike
+
 
 @dataclass(frozen=True)
 class Section:
@@ -19,9 +21,9 @@ class Section:
 
 
 def _shade(column: Column, name: str) -> float:
-    """Where a score lies between the column's worst (0) and best (1)."""
+    """1 for the column's best score, falling to 0 at its worst, though never over less than SHADE_SPAN."""
     best, worst = column.ranking[0].map.mean, column.ranking[-1].map.mean
-    return (column.cells[name].map.mean - worst) / (best - worst) if best > worst else 0.0
+    return 1 - (best - column.cells[name].map.mean) / max(best - worst, SHADE_SPAN)
 
 
 def render_page(sections: list[Section], title: str, styles: dict[str, Style], figures: Path) -> str:

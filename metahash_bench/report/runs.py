@@ -93,9 +93,11 @@ def _typed(results: pd.DataFrame) -> pd.DataFrame:
 def read_runs(results: pd.DataFrame) -> list[Run]:
     if results.empty:
         return []
-    runs = []
-    for row in _typed(results).itertuples():
-        learned = row.database_codes == "learned"
+    frame, runs = _typed(results), []
+    learned_labels = set(frame.label[frame.database_codes == "learned"])
+    for row in frame.itertuples():
+        # A run that never started may not say which codes it would have used.
+        learned = row.database_codes == "learned" if row.database_codes else row.label in learned_labels
         mark = LEARNED_MARK if learned else ""
         unscored = row.status == "finished" and not math.isfinite(row.map)
         family = (row.method, row.weighting and f"+ {row.weighting}", row.variant, mark)

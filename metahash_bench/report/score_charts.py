@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from metahash_bench.report.chart import Chart, Panel, Series, Style
 from metahash_bench.report.statistics import Estimate
-from metahash_bench.report.summary import Cell, Column, Comparison, grouped, ranked_names
+from metahash_bench.report.summary import Cell, Column, Comparison, focus_of, grouped, ranked_names
 
 MAX_PANELS = 4
 
@@ -21,10 +21,19 @@ def _bars(comparison: Comparison) -> str:
     return "Bars are 95% intervals over seeds." if comparison.seeds > 1 else "One seed, so no intervals."
 
 
+def _line(columns: list[Column], axis: str, shortest: int) -> list[Column]:
+    """The columns that differ only in `axis`, as near the focus as `shortest` or more of them can be had."""
+    lines = grouped(columns, lambda column: column.setting.without(axis))
+    candidates = [column for line in lines.values() if len(line) >= shortest for column in line]
+    return lines[focus_of(candidates).setting.without(axis)] if candidates else []
+
+
 def _along(comparison: Comparison, axis: str, styles: dict[str, Style]) -> Iterator[Chart]:
-    columns = comparison.along(axis)
-    if len(columns) < 2:
+    scored = [c for c in comparison.columns if c.ranking and getattr(c.setting, axis) is not None]
+    columns = _line(scored, axis, shortest=2)
+    if not columns:
         return
+    focus = focus_of(columns).setting
     x = [getattr(column.setting, axis) for column in columns]
     series = []
     for name in ranked_names(columns):
@@ -34,8 +43,8 @@ def _along(comparison: Comparison, axis: str, styles: dict[str, Style]) -> Itera
     yield Chart(
         f"map-{axis}",
         f"{comparison.metric} against {axis}",
-        comparison.describe(comparison.focus.setting, varying=axis),
-        f"{_bars(comparison)} The legend is in order of score at {comparison.focus.setting.describe([axis])}.",
+        comparison.describe(focus, varying=axis),
+        f"{_bars(comparison)} The legend is in order of score at {focus.describe([axis])}.",
         _AXES[axis],
         f"{comparison.metric} (%)",
         [Panel(series)],
@@ -51,10 +60,10 @@ def _families(column: Column) -> dict[str, list[Cell]]:
 
 
 def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
-    focus = comparison.focus
-    columns = [column for column in comparison.along("bits") if _families(column)]
+    columns = _line([column for column in comparison.columns if _families(column)], "bits", shortest=1)
     if not columns:
         return
+    focus = focus_of(columns)
     nearest = sorted(columns, key=lambda c: abs(math.log((c.setting.bits or 1) / (focus.setting.bits or 1))))
     looks: dict[str, Style] = {}
     for column in nearest:

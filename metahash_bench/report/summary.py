@@ -134,16 +134,6 @@ class Comparison:
         ]
         return sorted(boards, key=lambda board: self.focus not in board.columns)
 
-    def along(self, axis: str) -> list[Column]:
-        """The columns with results that differ from the focus only in `axis`."""
-        return [
-            column
-            for column in self.columns
-            if column.ranking
-            and getattr(column.setting, axis) is not None
-            and column.setting.without(axis) == self.focus.setting.without(axis)
-        ]
-
     def describe(self, setting: Setting, varying: str = "") -> str:
         return setting.describe(axis for axis in self.axes if axis != varying)
 

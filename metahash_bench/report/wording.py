@@ -127,13 +127,13 @@ def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table
         comparison.describe(focus_of(board.columns).setting, varying=board.axis),
         {0: "", 1: "one seed"}.get(seeds, f"mean ± 95% interval over {seeds} seeds"),
     )
-    leads = [
+    leads: list[tuple[str, ...]] = [
         (heading, lead.leader, lead.runner_up, lead_size(lead), p_value(lead), verdict(lead))
         for heading, column in zip(header, board.columns, strict=True)
         if (lead := column.lead)
     ]
     notes = _notes([shown for row in rows.values() for shown in row], win_mark)
-    return Table(", ".join(filter(None, caption)), header, rows, list(leads), notes)
+    return Table(", ".join(filter(None, caption)), header, rows, leads, notes)
 
 
 def _some(names: Iterable[str], noun: str, separator: str) -> str:
