@@ -1,0 +1,84 @@
+"""From images to codes and features, with a hasher and the extractor that it was trained on."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from metahash_bench.data.dataset import Dataset
+from metahash_bench.data.features import Extractor, cached_features
+from metahash_bench.data.images import ArrayImages, Images
+from metahash_bench.digest import digest
+from metahash_bench.errors import InputError
+from metahash_bench.search.files import unlabelled
+from metahash_bench.storage import home
+
+if TYPE_CHECKING:
+    from metahash_bench.hasher import Hasher
+
+
+def is_fitted(hasher: "Hasher") -> bool:
+    return hasattr(hasher, "n_features_in_")
+
+
+def same_hasher(given: "Hasher", stored: "Hasher") -> bool:
+    """Equal in method and settings and, if `given` is fitted, in every array that was learned."""
+    if given.name != stored.name or given.get_params() != stored.get_params():
+        return False
+    state, kept = given.get_state() if is_fitted(given) else {}, stored.get_state()
+    return all(np.array_equal(v, kept.get(k, [])) for k, v in state.items() if isinstance(v, np.ndarray))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Without an extractor, the hasher has a backbone of its own and takes images."""
+
+    hasher: Any
+    extractor: Extractor | None
+
+    @classmethod
+    def of(cls, hasher: "Hasher", extractor: Extractor | None, dataset: Dataset | None = None) -> Self:
+        """Settle the extractor's open choices, for the data set if there is one."""
+        if getattr(hasher, "backbone", None) is not None:
+            if extractor is not None:
+                raise InputError("this hasher has a fine-tuned backbone of its own and takes no features")
+            return cls(hasher, None)
+        extractor = extractor or Extractor()
+        extractor.check()
+        if extractor.kind == "given":
+            raise InputError(
+                "this hasher was trained on given features, which cannot be computed from images"
+            )
+        return cls(hasher, extractor.resolved(dataset or unlabelled(_blank())))
+
+    def fit(self, dataset: Dataset) -> None:
+        """Train on all but the test split. Extraction and training both continue after an interruption."""
+        assert dataset.images is not None
+        rows = np.delete(np.arange(len(dataset.labels)), [] if dataset.test is None else dataset.test)
+        x = cached_features(dataset, self.extractor)[rows] if self.extractor else dataset.images.take(rows)
+        identity = digest(dataset.digest, self.hasher.name, repr((self.hasher.get_params(), self.extractor)))
+        checkpoint = home() / "checkpoints" / f"index-{identity}.ckpt"
+        self.hasher.fit(x, dataset.labels[rows], checkpoint=checkpoint)
+        checkpoint.unlink(missing_ok=True)
+
+    def check(self) -> None:
+        """Refuse a hasher that was trained on features of another width."""
+        if self.extractor is None:
+            return
+        width = self.features(_blank()).shape[1]
+        if width != self.hasher.n_features_in_:
+            raise InputError(
+                f"the hasher was trained on {self.hasher.n_features_in_} features, but "
+                f"{self.extractor.label} at {self.extractor.size} px gives {width}; "
+                "name the features and size that it was trained on"
+            )
+
+    def features(self, images: Images) -> np.ndarray:
+        return self.extractor.extract(images) if self.extractor else self.hasher.embed(images)
+
+    def codes(self, images: Images, features: np.ndarray) -> np.ndarray:
+        return self.hasher.transform(features if self.extractor else images)
+
+
+def _blank() -> Images:
+    return ArrayImages(np.zeros((1, 32, 32, 3), np.uint8))

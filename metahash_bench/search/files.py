@@ -1,0 +1,65 @@
+"""The image files that a user names, and the features that a run has already cached for them."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from metahash_bench.data.dataset import Dataset
+from metahash_bench.data.features import Extractor, cached_features, features_key
+from metahash_bench.data.images import FileImages, Images
+from metahash_bench.data.listing import walk_images
+from metahash_bench.data.sources import load_dataset
+from metahash_bench.errors import InputError
+from metahash_bench.storage import home
+
+
+def absolute(path: str | Path) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+def list_files(sources: Iterable[str | Path]) -> list[str]:
+    """Each named file and each image in the named folders, once.
+
+    Links to folders are followed, so a file has one path. A link to a file keeps its own name.
+    """
+    found: list[str] = []
+    for source in (Path(source).expanduser() for source in sources):
+        if not source.exists():
+            raise InputError(f"{source} does not exist")
+        images = list(walk_images(source)) if source.is_dir() else [str(source)]
+        if not images:
+            raise InputError(f"{source} holds no images")
+        found += images
+    real = cache(lambda folder: os.path.join(os.path.realpath(folder), ""))  # noqa: PTH118
+    return list(dict.fromkeys(real(folder) + name for folder, name in map(os.path.split, found)))
+
+
+def unlabelled(images: Images) -> Dataset:
+    return Dataset("images", np.zeros(len(images), np.int64), [], images)
+
+
+def read_folder(folder: Path, labelled: bool) -> Dataset:
+    if not folder.is_dir():
+        raise InputError(f"training needs a folder of images, and {folder} is not a folder")
+    if labelled:
+        return load_dataset("folder", path=folder)
+    return unlabelled(FileImages(list_files([folder]), folder))
+
+
+def cached(folders: Sequence[Path], extractor: Extractor) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Fingerprints and features from each finished extraction of a folder, or of the data set around it."""
+    around = [folder.parent for folder in folders if folder.name.lower() in ("train", "val", "test")]
+    for root, labelled in product(dict.fromkeys([*folders, *around]), (True, False)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                dataset = read_folder(root, labelled)
+            key = features_key(dataset, extractor)
+        except InputError:  # not every folder of images is a data set
+            continue
+        if (home() / "cache" / "features" / f"{key}.npy").exists():
+            yield dataset.row_keys(), cached_features(dataset, extractor)
