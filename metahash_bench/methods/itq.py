@@ -16,8 +16,8 @@ class ITQ(ProjectionHasher):
     Paper: Gong and Lazebnik, Iterative quantization: a Procrustean approach to learning binary codes,
     CVPR 2011.
 
-    Departures: with more than 8,192 training rows, all but the last five iterations use a sample of
-    that size. PCA and the last five use every row.
+    Departures: from 8,192 training rows on, iterations take batches of about 4,096 rows in turn, which
+    reaches the same quantization loss. PCA and the last five iterations use every row.
     """
 
     iterations: int = ITERATIONS

@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from metahash_bench.methods.parts.rows import blocks, sample_rows
+from metahash_bench.methods.parts.rows import blocks
 
 ITERATIONS = 50
-SAMPLE_ROWS = 8192
+BATCH_ROWS = 4096
 FULL_ITERATIONS = 5
 
 
 def fit_rotation(v: np.ndarray, iterations: int, rng: np.random.Generator) -> np.ndarray:
     """An orthogonal R that makes ‖sign(VR) − VR‖ small, for centred rows V.
 
-    A sample finds the basin at a fraction of the cost; the last iterations see every row.
+    Batches in turn get as far as whole passes would, at a fraction of the cost. The last steps see every row.
     """
     rotation = np.linalg.qr(rng.standard_normal((v.shape[1], v.shape[1])))[0].astype(np.float32)
-    sample = sample_rows(v, SAMPLE_ROWS, rng)
+    batches = np.array_split(v[rng.permutation(len(v))], max(len(v) // BATCH_ROWS, 1))
     for remaining in range(iterations, 0, -1):
-        rotation = _improve(v if remaining <= FULL_ITERATIONS else sample, rotation)
+        rows = v if remaining <= FULL_ITERATIONS else batches[remaining % len(batches)]
+        rotation = _improve(rows, rotation)
     return rotation
 
 

@@ -1,0 +1,52 @@
+"""Fast scalable supervised hashing."""
+
+import numpy as np
+
+from metahash_bench.errors import check_number
+from metahash_bench.methods.parts.regression import CodeRegression, Regression, signs
+from metahash_bench.registry import register
+
+
+@register("fssh")
+class FSSH(CodeRegression):
+    """Fast scalable supervised hashing: codes that follow label similarity, then a kernel regression.
+
+    Paper: Luo, Nie, He, Wu, Chen and Xu, Fast scalable supervised hashing, SIGIR 2018 (two-step variant).
+
+    Departures: the database is encoded like the queries unless `learned_database` is set; the paper
+    always uses the learned codes. The bandwidth is relative to the distances between training rows, and
+    every solve has a ridge relative to their number. With several labels per row, similarity is the cosine
+    of the label vectors instead of 0 or 1, which needs no n × n matrix. `theta` is 100, not the authors'
+    0.01, because it scores higher on long-tailed validation queries.
+    """
+
+    mu: float = 1e4
+    theta: float = 100.0
+
+    search_space = {
+        "bandwidth": (0.35, 0.5, 0.7, 1.0),
+        "ridge": (1e-4, 1e-3, 1e-2, 1e-1),
+        "mu": (1e4, 1e6),
+        "theta": (0.01, 100.0),
+    }
+
+    def check(self) -> None:
+        super().check()
+        check_number("mu", self.mu, 1e-6, 1e12)
+        check_number("theta", self.theta, 1e-6, 1e12)
+
+    def learn_codes(self, labels: np.ndarray, regression: Regression, rng: np.random.Generator) -> np.ndarray:
+        """Minimise ‖S − ΦW(YG)ᵀ‖² + μ‖B − YG‖² + θ‖B − ΦW‖² over B, G and W in turn."""
+        unit = labels / np.sqrt(np.maximum(labels.sum(axis=1, keepdims=True), 1))
+        a = regression.correlate(unit) @ (unit.T @ labels)  # ΦᵀSY, with S = unit @ unit.T
+        overlap = (labels.T @ labels).astype(np.float64)
+        inverse, identity = np.linalg.pinv(overlap, hermitian=True), np.eye(self.bits)
+        g = rng.standard_normal((labels.shape[1], self.bits))
+        w = rng.standard_normal((len(a), self.bits))
+        for _ in range(self.iterations):
+            codes = signs(labels @ (self.mu * g).astype(np.float32) + regression.predict(self.theta * w))
+            target = inverse @ (self.mu * (labels.T @ codes) + a.T @ w)
+            g = np.linalg.solve(self.mu * identity + w.T @ regression.gram @ w, target.T).T
+            target = regression.solve(self.theta * regression.correlate(codes) + a @ g)
+            w = np.linalg.solve(self.theta * identity + g.T @ overlap @ g, target.T).T
+        return codes
