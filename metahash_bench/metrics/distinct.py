@@ -9,7 +9,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 def first_equal(words: np.ndarray) -> np.ndarray:
     """For each row of a uint64 matrix, the number of the first row that equals it."""
     first = np.empty(len(words), np.int32)
-    _fill(words, np.full(2 << len(words).bit_length(), -1, np.int32), first)
+    _fill(np.ascontiguousarray(words), np.full(2 << len(words).bit_length(), -1, np.int32), first)
     return first
 
 

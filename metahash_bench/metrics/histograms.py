@@ -9,7 +9,7 @@ from numba import config
 
 from metahash_bench.metrics import kernel
 from metahash_bench.metrics.distinct import first_equal
-from metahash_bench.metrics.kernel import LANES, PRESENT, STRIPS, WORDS
+from metahash_bench.metrics.kernel import LANES, MIN_DIGITS, PRESENT, TILE
 from metahash_bench.metrics.retrieval import Retrieval
 
 T = TypeVar("T")
@@ -30,28 +30,33 @@ class Histograms:
             first = first_equal(
                 np.column_stack([queries.codes, queries.classes.view(np.uint64), queries.labels])
             )
-        repeats = np.bincount(first)
-        self.rows = np.flatnonzero(repeats)
+        repeats = np.bincount(first, minlength=len(queries))
+        rows = np.flatnonzero(repeats)
+        # The kernel is quickest on a block of similar queries.
+        self.rows = rows[
+            np.lexsort((queries.codes[rows, 0].astype(np.uint16), _narrow(queries.classes[rows] + 1)))
+        ]
         self.repeats = repeats[self.rows]
-        self.inverse = (np.cumsum(repeats > 0) - 1)[first]
+        places = np.empty(len(queries), np.int64)
+        places[self.rows] = np.arange(len(rows))
+        self.inverse = places[first]
         self.queries = queries.take(self.rows)
 
         unset = task.bits - _weights(database.codes)
         slots, tiles, self.spans = _arrange(unset & 1, database.classes, self.queries.classes)
         levels = (unset >> 1 | 1 << PRESENT).astype(np.uint64)[:, None]
-        self.database = kernel.Database(
-            _planes(database.codes, slots, 64 * database.codes.shape[1] + 1),
-            _planes(levels, slots, PRESENT + 1),
-            _planes(database.labels, slots, 64 * database.labels.shape[1] + 1),
-            tiles,
-        )
+        width = 64 * database.codes.shape[1]
+        codes = _planes(database.codes, slots, 2 * width + 1)
+        np.invert(codes[:, :width], out=codes[:, width:-1])
+        labels = _planes(database.labels, slots, 64 * database.labels.shape[1])
+        self.database = kernel.Database(codes, _planes(levels, slots, PRESENT + 1), labels, tiles)
 
     def class_sizes(self) -> np.ndarray:
         """Database items per class, for the classes that occur. Neighbours count as one class."""
         if self.task.neighbours is not None:
             return np.array(self.task.neighbours.shape[1:])
         if self.task.database.labels.size:
-            sizes = np.bitwise_count(self.database.labels).sum(axis=0, dtype=np.int64).sum(axis=1)
+            sizes = np.bitwise_count(self.database.labels).sum(axis=(0, 2), dtype=np.int64)
         else:
             sizes = np.bincount(self.task.database.classes)
         return sizes[sizes > 0]
@@ -74,23 +79,25 @@ class Histograms:
     def _block(self, block: slice) -> tuple[np.ndarray, np.ndarray]:
         codes, bits = self.queries.codes[block], self.task.bits
         found, relevant = np.zeros((2, len(codes), bits + 1), np.int32)
-        chosen, weights = _set_bits(codes)
-        digits = max(6, bits.bit_length())
+        order, counts = np.arange(len(codes)), np.empty(len(codes), np.int64)
+        steps = np.full((len(codes), bits + 7), self.database.codes.shape[1] - 1, np.int16)
+        kernel.plan_route(np.concatenate([np.zeros_like(codes[:1]), codes]), order, steps, counts)
+        digits = max(MIN_DIGITS, (bits // 2).bit_length())
         kernel.fill_histograms(
             self.database,
-            chosen.reshape(len(codes), -1, 8),
-            weights,
-            *_set_bits(self.queries.labels[block]),
+            order,
+            steps,
+            counts,
+            self.queries.labels[block],
             self.spans[block],
             digits,
-            _aligned(STRIPS, digits),
-            _aligned(digits, STRIPS),
+            *_aligned(2, digits),
             np.empty((digits, 2), np.int64),
             found,
             relevant,
         )
         if self.task.neighbours is not None:
-            for q, rows in enumerate(self.task.neighbours[block]):
+            for q, rows in enumerate(self.task.neighbours[self.rows[block]]):
                 distances = _weights(self.task.database.codes[rows] ^ codes[q])
                 relevant[q] = np.bincount(distances, minlength=bits + 1)
         return found, relevant
@@ -103,18 +110,18 @@ def _arrange(
     count = int(max(classes.max(), query_classes.max())) + 2
     # Class 0 of each parity stays empty, for the queries that have none (-1).
     keys = parity * count + classes + 1
-    order = np.argsort(keys.astype(np.min_scalar_type(2 * count)), kind="stable")
+    order = np.argsort(_narrow(keys), kind="stable")
     sizes = np.bincount(keys, minlength=2 * count).reshape(2, count)
-    even, odd = sizes.sum(axis=1)
-    middle, end = -(-even // LANES), -(-even // LANES) - (-odd // LANES)
-    slots = np.full(end * LANES, -1)
-    slots[:even], slots[middle * LANES :][:odd] = order[:even], order[even:]
+    even, odd = totals = sizes.sum(axis=1)
     tiles = [
-        (first, min(STRIPS, stop - first), side)
-        for side, (start, stop) in enumerate([(0, middle), (middle, end)])
-        for first in range(start, stop, STRIPS)
+        (-(-min(TILE, total - start) // LANES), side)
+        for side, total in enumerate(totals)
+        for start in range(0, total, TILE)
     ]
-    stops = sizes.cumsum(axis=1) + np.array([[0], [middle * LANES]])
+    middle = even + -even % TILE
+    slots = np.full(len(tiles) * TILE, -1)
+    slots[:even], slots[middle : middle + odd] = order[:even], order[even:]
+    stops = sizes.cumsum(axis=1) + np.array([[0], [middle]])
     spans = np.stack([(stops - sizes).T, stops.T], axis=2).take(query_classes + 1, axis=0)
     return slots, np.array(tiles, np.int64), spans
 
@@ -123,22 +130,19 @@ def _weights(words: np.ndarray) -> np.ndarray:
     return np.einsum("ij->i", np.bitwise_count(words), dtype=np.int64)
 
 
-def _set_bits(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's set bits, padded with the number of the empty plane, and how many there are."""
-    empty = 64 * words.shape[1]
-    positions, counts = np.full((len(words), empty + 8), empty, np.int32), np.empty(len(words), np.int64)
-    kernel.list_bits(words, positions, counts)
-    return positions, counts
+def _narrow(keys: np.ndarray) -> np.ndarray:
+    """The smallest unsigned type: NumPy sorts up to 16 bits in linear time."""
+    return keys.astype(np.min_scalar_type(keys.max()))
 
 
 def _planes(words: np.ndarray, slots: np.ndarray, count: int) -> np.ndarray:
-    planes = _aligned(len(slots) // LANES, count)
+    planes = _aligned(len(slots) // TILE, count)
     kernel.transpose(words, slots, np.empty(64, np.uint64), planes)
     return planes
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:
     """Empty planes that start on a cache line, so that no vector straddles two."""
-    size = rows * columns * WORDS
+    size = rows * columns * TILE // 64
     memory = np.zeros(size + 8, np.uint64)
-    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(rows, columns, WORDS)
+    return memory[-memory.ctypes.data % 64 // 8 :][:size].reshape(rows, columns, TILE // 64)

@@ -1,13 +1,14 @@
 """Hamming-distance histograms over a bit-sliced database.
 
-The database is stored transposed: a *plane* holds one bit of each of `LANES` items, so one vector
-instruction works on all of them. For a query q and an item x with z unset bits,
+The database is stored transposed: a *plane* holds one bit of every item in a tile, so one vector
+instruction works on `LANES` items. Each item has a binary counter, its *level*, with
 
-    distance = |q| + bits - z % 2 - 2 * level,    where level = z // 2 + |q & x|.
+    distance = top - 2 * level    (modulo twice the counter's range).
 
-Levels come from adding the planes that the query has set, with full adders. They are counted by splitting
-a mask of items on the levels' binary digits, from the top, dropping empty branches. A tile holds items
-of one parity of z, which halves the number of values to count.
+Flipping a bit of the query raises `top` by 1, and the level of the items that now agree in that bit. So
+each query is reached from a similar one, by adding a few planes with full adders. Levels are counted by
+splitting a mask of items on their digits, from the highest, and dropping empty branches. The items of a
+tile have the same parity, which makes `top` the same for all and halves the values to count.
 
 Numba refreshes its cache only when the file of the compiled function changes, so the vector type is here.
 """
@@ -26,20 +27,21 @@ WORDS = 4
 LANES = 64 * WORDS
 STRIPS = 16  # vectors per tile; below 32, or the per-byte counters overflow
 TILE = LANES * STRIPS
+MIN_DIGITS, _MAX_DIGITS = 3, 10  # of a level, which takes bits // 2 + 1 values
 PRESENT = 15  # the plane of `Database.levels` that is set for items and unset for padding
 
 _VECTOR = ir.VectorType(ir.IntType(64), WORDS)
 _BYTES = ir.VectorType(ir.IntType(8), 8 * WORDS)
 _INTS = ir.VectorType(ir.IntType(32), 8 * WORDS)
-_ALL = np.uint64(2**64 - 1)
+_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 
 # Without reference counts: threads would contend for those of the shared arrays on every call.
-_inner = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_inner = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 _entry = njit(_nrt=False, no_cfunc_wrapper=True, nogil=True, cache=True)
 
 
 class Database(NamedTuple):
-    """Planes of shape (strips, planes, WORDS), and rows (first strip, strips, parity) for the tiles."""
+    """Planes of shape (tiles, planes, TILE // 64), and a row (strips in use, parity) per tile."""
 
     codes: np.ndarray
     levels: np.ndarray
@@ -58,8 +60,7 @@ register_model(_Plane)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
-    index = builder.add(builder.mul(args[1], builder.extract_value(array.shape, 1)), args[2])
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [index])
+    return builder.gep(builder.bitcast(array.data, ir.ArrayType(_VECTOR, STRIPS).as_pointer()), args[1:3])
 
 
 def _llvm(builder: Any, name: str, result: Any, value: Any) -> Any:
@@ -113,9 +114,18 @@ def _tally(_: Any, counters: Any, plane: Any) -> Any:
 def _total(_: Any, counters: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wide = builder.zext(builder.bitcast(args[0], _BYTES), _INTS)
-        return _llvm(builder, f"llvm.vector.reduce.add.v{_INTS.count}i32", _INTS.element, wide)
+        total = _llvm(builder, f"llvm.vector.reduce.add.v{_INTS.count}i32", _INTS.element, wide)
+        return builder.zext(total, _VECTOR.element)
 
-    return types.int32(_plane), emit
+    return types.int64(_plane), emit
+
+
+@intrinsic
+def _popcount(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), emit
 
 
 def _define(function: Callable[[Any, Any], Any], instruction: str) -> None:
@@ -139,37 +149,25 @@ def _add(a: Any, b: Any, c: Any) -> Any:
 
 
 @_inner
-def _add_planes(
-    codes: np.ndarray, first: int, strips: int, chosen: np.ndarray, source: np.ndarray, offset: int,
-    digits: int, levels: np.ndarray,
-) -> None:  # fmt: skip
-    """levels = source + the chosen planes: at most 64, so that six digits overflow at most once."""
+def _add_planes(codes: np.ndarray, eight: np.ndarray, strips: int, digits: int, levels: np.ndarray) -> None:
+    p0, p1, p2, p3, p4, p5, p6, p7 = eight
     for s in range(strips):
-        row, at = first + s, offset + s
-        d0, d1, d2 = _load(source, at, 0), _load(source, at, 1), _load(source, at, 2)
-        d3, d4, d5 = _load(source, at, 3), _load(source, at, 4), _load(source, at, 5)
-        overflow = _empty()
-        for g in range(len(chosen)):
-            d0, a = _add(d0, _load(codes, row, chosen[g, 0]), _load(codes, row, chosen[g, 1]))
-            d0, b = _add(d0, _load(codes, row, chosen[g, 2]), _load(codes, row, chosen[g, 3]))
-            d1, c = _add(d1, a, b)
-            d0, a = _add(d0, _load(codes, row, chosen[g, 4]), _load(codes, row, chosen[g, 5]))
-            d0, b = _add(d0, _load(codes, row, chosen[g, 6]), _load(codes, row, chosen[g, 7]))
-            d1, a = _add(d1, a, b)
-            d2, carry = _add(d2, c, a)
-            d3, carry = d3 ^ carry, d3 & carry
-            d4, carry = d4 ^ carry, d4 & carry
-            d5, overflow = d5 ^ carry, overflow | (d5 & carry)
-        _store(levels, s, 0, d0)
-        _store(levels, s, 1, d1)
-        _store(levels, s, 2, d2)
-        _store(levels, s, 3, d3)
-        _store(levels, s, 4, d4)
-        _store(levels, s, 5, d5)
-        for digit in range(6, digits):
-            value = _load(source, at, digit)
-            _store(levels, s, digit, value ^ overflow)
-            overflow = overflow & value
+        ones, a = _add(_load(levels, 0, s), _load(codes, p0, s), _load(codes, p1, s))
+        ones, b = _add(ones, _load(codes, p2, s), _load(codes, p3, s))
+        twos, c = _add(_load(levels, 1, s), a, b)
+        ones, a = _add(ones, _load(codes, p4, s), _load(codes, p5, s))
+        ones, b = _add(ones, _load(codes, p6, s), _load(codes, p7, s))
+        twos, a = _add(twos, a, b)
+        fours, carry = _add(_load(levels, 2, s), c, a)
+        _store(levels, 0, s, ones)
+        _store(levels, 1, s, twos)
+        _store(levels, 2, s, fours)
+        for digit in range(MIN_DIGITS, _MAX_DIGITS):  # constant bounds, so that the loop is unrolled
+            if digit == digits:
+                break
+            value = _load(levels, digit, s)
+            _store(levels, digit, s, value ^ carry)
+            carry = carry & value
 
 
 @_inner
@@ -188,7 +186,7 @@ def _count(
             any_low = any_high = _empty()
             for s in range(start, stop):
                 mask = _load(masks, depth, s)
-                high = mask & _load(levels, s, digit)
+                high = mask & _load(levels, digit, s)
                 _store(masks, depth, s, mask ^ high)
                 _store(masks, depth + 1, s, high)
                 any_low, any_high = any_low | (mask ^ high), any_high | high
@@ -198,17 +196,14 @@ def _count(
         every = odd = upper = both = _empty()
         for s in range(start, stop):
             mask = _load(masks, depth, s)
-            low, high = mask & _load(levels, s, 0), mask & _load(levels, s, 1)
+            low, high = mask & _load(levels, 0, s), mask & _load(levels, 1, s)
             every, odd = _tally(every, mask), _tally(odd, low)
             upper, both = _tally(upper, high), _tally(both, low & high)
         n3 = _total(both)
         n2, n1 = _total(upper) - n3, _total(odd) - n3
-        # A level beyond either end of the histogram has a count of 0, so any bin will do for it.
-        last, at = len(histogram) - 1, top - 2 * level
-        histogram[max(0, min(last, at))] += _total(every) - n1 - n2 - n3
-        histogram[max(0, min(last, at - 2))] += n1
-        histogram[max(0, min(last, at - 4))] += n2
-        histogram[max(0, min(last, at - 6))] += n3
+        for step, n in enumerate((_total(every) - n1 - n2 - n3, n1, n2, n3)):
+            # A level beyond the histogram has a count of 0, so any bin will do for it.
+            histogram[min((top - 2 * (level + step)) & ((2 << digits) - 1), len(histogram) - 1)] += n
         digit = 0
         while not digit:
             depth -= 1
@@ -218,55 +213,76 @@ def _count(
 
 
 @_entry
-def list_bits(words: np.ndarray, positions: np.ndarray, counts: np.ndarray) -> None:
-    """Write the positions of each row's set bits. The entry after them gets the number of the empty plane."""
-    for i in range(len(words)):
-        n = 0
-        for bit in range(64 * words.shape[1]):
-            positions[i, n] = bit
-            n += np.int64(words[i, bit >> 6] >> np.uint64(bit & 63)) & 1
-        positions[i, n], counts[i] = 64 * words.shape[1], n
+def plan_route(codes: np.ndarray, order: np.ndarray, steps: np.ndarray, counts: np.ndarray) -> None:
+    """Order the queries so that each is the nearest one left, and list the planes that lead to each.
+
+    `codes` is rearranged; its first row is the zero code, where the route starts.
+    """
+    words = codes.shape[1]
+    for i in range(1, len(codes)):
+        best = 1 << 62
+        for j in range(i, len(codes)):
+            distance = 0
+            for word in range(words):
+                distance += _popcount(codes[i - 1, word] ^ codes[j, word])
+            best = min(best, distance << 32 | j)
+        j, n = best & 0xFFFFFFFF, 0
+        order[i - 1], order[j - 1] = order[j - 1], order[i - 1]
+        for word in range(words):
+            codes[i, word], codes[j, word] = codes[j, word], codes[i, word]
+            flips = codes[i - 1, word] ^ codes[i, word]
+            while flips:
+                bit = flips & (~flips + _ONE)
+                inverted = 64 * words if codes[i - 1, word] & bit else 0
+                steps[i - 1, n] = inverted + 64 * word + _popcount(bit - _ONE)
+                flips, n = flips ^ bit, n + 1
+        counts[i - 1] = n
 
 
 @_entry
 def fill_histograms(
-    database: Database, chosen: np.ndarray, weights: np.ndarray, labels: np.ndarray, label_counts: np.ndarray,
+    database: Database, order: np.ndarray, steps: np.ndarray, counts: np.ndarray, labels: np.ndarray,
     spans: np.ndarray, digits: int, levels: np.ndarray, masks: np.ndarray, stack: np.ndarray,
     found: np.ndarray, relevant: np.ndarray,
 ) -> None:  # fmt: skip
-    """Count all items and the relevant ones by distance, for each query.
+    """Count all items and the relevant ones by distance, for each query on the route.
 
     An item is relevant if it has one of the query's `labels` or its slot is in spans[query, parity].
     """
-    bits = found.shape[1] - 1
     for tile in range(len(database.tiles)):
-        first, strips, parity = database.tiles[tile, 0], database.tiles[tile, 1], database.tiles[tile, 2]
-        for q in range(len(found)):
-            groups, top = (weights[q] + 7) >> 3, weights[q] + bits - parity
-            source, offset = database.levels, first
-            for g in range(0, max(groups, 1), 8):
-                planes = chosen[q, g : min(g + 8, groups)]
-                _add_planes(database.codes, first, strips, planes, source, offset, digits, levels)
-                source, offset = levels, 0
+        strips, parity = database.tiles[tile, 0], database.tiles[tile, 1]
+        codes, initial, marks = database.codes[tile], database.levels[tile], database.labels[tile]
+        top = found.shape[1] - 1 - parity
+        for digit in range(digits):
             for s in range(strips):
-                _store(masks, 0, s, _load(database.levels, first + s, PRESENT))
+                _store(levels, digit, s, _load(initial, digit, s))
+        for i in range(len(order)):
+            q, top = order[i], top + counts[i]
+            for step in range(0, counts[i], 8):
+                _add_planes(codes, steps[i, step : step + 8], strips, digits, levels)
+            for s in range(strips):
+                _store(masks, 0, s, _load(initial, PRESENT, s))
             _count(levels, masks, np.int64(0), strips, digits, stack, top, found[q])
 
             start, stop = 0, strips
-            if label_counts[q]:
+            if labels.shape[1]:
                 for s in range(strips):
-                    mask = _empty()
-                    for j in range(label_counts[q]):
-                        mask = mask | _load(database.labels, first + s, labels[q, j])
-                    _store(masks, 0, s, mask)
+                    _store(masks, 0, s, _empty())
+                for word in range(labels.shape[1]):
+                    left = labels[q, word]
+                    while left:
+                        plane = 64 * word + _popcount(~left & (left - _ONE))
+                        for s in range(strips):
+                            _store(masks, 0, s, _load(masks, 0, s) | _load(marks, plane, s))
+                        left &= left - _ONE
             else:
-                low = max(spans[q, parity, 0] - first * LANES, 0)
-                high = min(spans[q, parity, 1] - first * LANES, strips * LANES)
+                low = max(spans[q, parity, 0] - tile * TILE, 0)
+                high = min(spans[q, parity, 1] - tile * TILE, TILE)
                 if low >= high:
                     continue
                 start, stop = low // LANES, (high - 1) // LANES + 1
                 for word in range(start * WORDS, stop * WORDS):
-                    masks[0, word // WORDS, word % WORDS] = _below(high - 64 * word) ^ _below(low - 64 * word)
+                    masks[0, word] = _below(high - 64 * word) ^ _below(low - 64 * word)
             _count(levels, masks, start, stop, digits, stack, top, relevant[q])
 
 
@@ -278,7 +294,7 @@ def _below(n: int) -> np.uint64:
 
 @_entry
 def transpose(words: np.ndarray, slots: np.ndarray, square: np.ndarray, planes: np.ndarray) -> None:
-    """Set planes[strip, bit] from the rows of `words` that `slots` names; a slot of -1 is padding."""
+    """Set planes[tile, bit] from the rows of `words` that `slots` names; a slot of -1 is padding."""
     for group in range(len(slots) // 64):
         for word in range(words.shape[1]):
             for i in range(64):
@@ -294,4 +310,4 @@ def transpose(words: np.ndarray, slots: np.ndarray, square: np.ndarray, planes: 
                     square[i] ^= swap << shift
                     square[i + width] ^= swap
             for bit in range(min(64, planes.shape[1] - 64 * word)):
-                planes[group // WORDS, 64 * word + bit, group % WORDS] = square[bit]
+                planes[group // (TILE // 64), 64 * word + bit, group % (TILE // 64)] = square[bit]
