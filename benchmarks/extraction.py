@@ -11,6 +11,7 @@ from metahash_bench.data.features import DINOV2, Extractor
 from metahash_bench.data.inference import has_bfloat16
 from metahash_bench.data.mnist import load_mnist
 
+IMAGES = 128
 SIZE = 112
 BATCH = 16
 
@@ -18,7 +19,7 @@ BATCH = 16
 def rows() -> Iterator[Row]:
     digits = load_mnist().images
     assert digits is not None
-    images = digits.take(np.arange(0, len(digits), 26))
+    images = digits.take(np.linspace(0, len(digits) - 1, IMAGES, dtype=int))
     extractor = Extractor("timm", DINOV2, SIZE)
     model = timm.create_model(DINOV2, pretrained=True, num_classes=0, img_size=SIZE).eval()
     config = timm.data.resolve_model_data_config(model) | {"input_size": (3, SIZE, SIZE)}

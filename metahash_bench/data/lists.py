@@ -16,7 +16,7 @@ from metahash_bench.data.listing import entries
 from metahash_bench.errors import InputError
 
 _LISTS = ("train.txt", "database.txt", "test.txt")
-_LINE = re.compile(r"(.*?\S)\s+(-?\d[-\d.\s]*)")
+_LINE = re.compile(r"([^\t]*?\S)\s+(-?\d[-+\d.eE\s]*)")
 
 
 def load_lists(folder: Path, name: str, image_root: Path) -> Dataset:

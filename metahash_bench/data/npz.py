@@ -109,7 +109,8 @@ def _declared_bytes(archive: ZipFile, key: str) -> int:
             f"{key!r} in {archive.filename} holds pickled objects, which could run code; "
             "save it as numbers, or as text with .astype(str)"
         )
-    if math.prod(shape) * dtype.itemsize != stored or (not dtype.itemsize and math.prod(shape)):
+    count: int = math.prod(shape)
+    if count * max(dtype.itemsize, 1) != stored:
         raise ValueError(f"{key!r} claims the shape {shape} but holds {stored} bytes")
     return stored
 
