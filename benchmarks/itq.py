@@ -46,5 +46,5 @@ def rows() -> Iterator[Row]:
         ours,
         {"faiss ITQTransform": peer},
         must=2,
-        note=f"mAP {ours_map:.3f} against {peer_map:.3f}; faiss trains on {FAISS_ROWS:,} of the rows, we on all",
+        note=f"mAP {ours_map:.3f} against {peer_map:.3f}; faiss trains on only {FAISS_ROWS:,} rows",
     )

@@ -17,7 +17,7 @@ class ITQ(ProjectionHasher):
     CVPR 2011.
 
     Departures: from 8,192 training rows on, iterations take batches of about 4,096 rows in turn, which
-    reaches the same quantization loss. PCA and the last five iterations use every row.
+    reaches the same quantization loss. PCA and the last two iterations use every row.
     """
 
     iterations: int = ITERATIONS

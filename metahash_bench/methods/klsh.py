@@ -40,4 +40,6 @@ class KLSH(KernelHasher):
         chosen = np.arange(len(gram)) < min(self.subset, max(len(gram) // 4, 1))
         subsets = rng.permuted(np.tile(chosen, (self.bits, 1)), axis=1).T
         weights = (vectors / np.sqrt(values)) @ (vectors.T @ subsets)
+        # Weights that sum to zero centre each row's kernel values; rounding leaves them far from that.
+        weights -= weights.mean(axis=0)
         self.keep(weights, mean @ weights)

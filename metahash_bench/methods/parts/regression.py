@@ -73,6 +73,9 @@ class CodeRegression(KernelHasher):
         regression = Regression(phi, self.ridge)
         codes = self.learn_codes(data.onehot.astype(np.float32), regression, rng)
         weights = regression.solve(regression.correlate(codes)) * regression.scale[:, None]
-        self.keep(weights, regression.mean @ weights)
+        # A bit on which all classes agree has nothing to regress, and its weights would be rounding noise.
+        constant = (codes == codes[0]).all(axis=0)
+        weights[:, constant] = 0
+        self.keep(weights, regression.mean @ weights - constant * codes[0])
         if self.learned_database:
             self.training_codes_ = codes > 0

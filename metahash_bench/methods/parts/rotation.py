@@ -6,7 +6,7 @@ from metahash_bench.methods.parts.rows import blocks
 
 ITERATIONS = 50
 BATCH_ROWS = 4096
-FULL_ITERATIONS = 5
+FULL_ITERATIONS = 2
 
 
 def fit_rotation(v: np.ndarray, iterations: int, rng: np.random.Generator) -> np.ndarray:
@@ -15,7 +15,7 @@ def fit_rotation(v: np.ndarray, iterations: int, rng: np.random.Generator) -> np
     Batches in turn get as far as whole passes would, at a fraction of the cost. The last steps see every row.
     """
     rotation = np.linalg.qr(rng.standard_normal((v.shape[1], v.shape[1])))[0].astype(np.float32)
-    batches = np.array_split(v[rng.permutation(len(v))], max(len(v) // BATCH_ROWS, 1))
+    batches = np.array_split(v.take(rng.permutation(len(v)), axis=0), max(len(v) // BATCH_ROWS, 1))
     for remaining in range(iterations, 0, -1):
         rows = v if remaining <= FULL_ITERATIONS else batches[remaining % len(batches)]
         rotation = _improve(rows, rotation)
