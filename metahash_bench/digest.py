@@ -12,6 +12,9 @@ import numpy as np
 
 PACKAGE = Path(__file__).parent
 
+# A module of this package by name, or another one as [its file, the folder that its imports start from].
+Source = str | list[str]
+
 # Editing a message, a file format or a progress bar changes no score.
 _NO_EFFECT = {PACKAGE / f"{name}.py" for name in ("errors", "storage", "progress", "digest", "registry")}
 
@@ -29,28 +32,36 @@ def digest(*parts: object) -> str:
     return state.hexdigest()[:32]
 
 
-def code_digest(*modules: str) -> str:
+def code_digest(*sources: Source) -> str:
     """Digest the modules and all that they import from this package or from their own folder tree.
 
-    Comments, docstrings and layout do not count. Modules from outside this package must have been imported.
+    Comments, docstrings and layout do not count. The code is parsed, never run.
     """
-    pending = [_locate(module) for module in modules]
-    sources: dict[Path, str] = {}
+    pending = [_locate(source) for source in sources]
+    found: dict[Path, str] = {}
     while pending:
         path, root = pending.pop()
-        if path not in sources and path not in _NO_EFFECT:
+        if path not in found and path not in _NO_EFFECT:
             stat = path.stat()
-            sources[path], imports = _read(path, root, (stat.st_mtime_ns, stat.st_size))
+            found[path], imports = _read(path, root, (stat.st_mtime_ns, stat.st_size))
             pending.extend(imports)
-    return digest(sorted(sources.values()))
+    return digest(sorted(found.values()))
 
 
-def _locate(module: str) -> tuple[Path, Path]:
-    """A module's file, and the folder against which its absolute imports resolve."""
+def source_of(module: str) -> Source:
+    """How `code_digest` finds an imported module again, also in another process."""
     if module.partition(".")[0] == PACKAGE.name:
-        return next(_files(PACKAGE.parent, module)), PACKAGE.parent
-    path = Path(str(sys.modules[module].__file__))
-    return path, path.parents[module.count(".") + (path.name == "__init__.py")]
+        return module
+    path = Path(str(sys.modules[module].__file__)).resolve()
+    return [str(path), str(path.parents[module.count(".") + (path.name == "__init__.py")])]
+
+
+def _locate(source: Source) -> tuple[Path, Path]:
+    if not isinstance(source, str):
+        return Path(source[0]), Path(source[1])
+    for path in _files(PACKAGE.parent, source):
+        return path, PACKAGE.parent
+    raise ModuleNotFoundError(source)
 
 
 def _files(folder: Path, module: str) -> Iterator[Path]:

@@ -81,6 +81,9 @@ class Hasher(TransformerMixin, BaseEstimator):
         check_number("bits", self.bits, 1, MAX_BITS, whole=True)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
 
+    def warm_up(self) -> None:
+        """Import what `learn` needs, so that a timed fit does not pay for it."""
+
     def diagnostics(self) -> dict[str, Any]:
         """JSON values about the last fit that a run should keep, such as training curves."""
         return {}
@@ -187,7 +190,9 @@ class Hasher(TransformerMixin, BaseEstimator):
             if (labels.sum(axis=1) == 1).all():
                 labels = labels.argmax(axis=1)
         else:
-            raise InputError(f"labels must be one value per row, or rows of 0 and 1; got shape {labels.shape}")
+            raise InputError(
+                f"labels must be one value per row, or rows of 0 and 1; got shape {labels.shape}"
+            )
         if classes < 2:
             raise InputError(f"{self.name} needs at least two classes, and the labels hold {classes}")
         if labels.ndim == 2 and not self.multilabel:

@@ -3,4 +3,3 @@
 dataset:
   source: cifar100_coarse
   path: null  # a local copy; null downloads it
-default_features: dinov2

@@ -5,4 +5,3 @@ dataset:
   path: ???
   name: null  # shown in results; null takes it from the path
   images: null  # the folder where the listed paths start; null is the lists' own
-default_features: dinov2

@@ -4,4 +4,3 @@ dataset:
   source: npz
   path: ???
   name: null  # shown in results; null takes it from the path
-default_features: auto

@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = parser.parse_args(argv[:1] or ["--help"]).command
     module = import_module(f"metahash_bench.cli.{COMMANDS[name][0]}")
     module.add_arguments(commands.choices[name])
-    args = commands.choices[name].parse_intermixed_args(argv[1:])
+    args = commands.choices[name].parse_intermixed_args(argv[1:], argparse.Namespace(command_line=argv))
     try:
         return module.run(args) or 0
     except BrokenPipeError:

@@ -1,6 +1,7 @@
 """The base of all deep methods. A subclass supplies a per-sample loss; the rest is shared."""
 
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -87,6 +88,10 @@ class DeepHasher(Hasher):
             check_number(name, getattr(self, name), 0)
         check_number("dropout", self.dropout, 0, 0.95)
         check_number("image_size", self.image_size, 8, 1024, whole=True)
+
+    def warm_up(self) -> None:
+        import_module("metahash_bench.training.trainer")
+        import_module("torch._dynamo")  # the first optimiser imports it
 
     def learn(self, data: TrainingSet) -> None:
         from metahash_bench.training.module import STEPS_PER_ROUND, HashingModule

@@ -1,0 +1,7 @@
+# Both papers' methods and their baselines over ratio, bits and λ, on the embedded digits.
+common:
+  - method=lsh,sh,itq,pca_sbq,pca_dbq,pca_abq,csq,latent,metahash
+  - method.lam=0,0.25,0.5,0.75,1
+  - method.steps=400
+  - imbalance=10,20,50,100,200
+  - bits=16,32,48,64

@@ -1,0 +1,3 @@
+# @package _global_
+# One run after another, in this process.
+jobs: null
