@@ -4,7 +4,7 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from metahash_bench import registry
 from metahash_bench.errors import InputError
@@ -118,16 +118,18 @@ def _hasher(args: argparse.Namespace) -> tuple["Hasher", "Extractor | None"]:
 def _extractor(name: str, size: int | None) -> "Extractor":
     from omegaconf import OmegaConf
 
-    from metahash_bench.cli.paths import CONF
+    from metahash_bench.cli.paths import CONF, presets
     from metahash_bench.data.features import Extractor
 
-    files = {path.stem: OmegaConf.load(path) for path in sorted((CONF / "features").glob("*.yaml"))}
-    presets = {key: file for key, file in files.items() if key not in ("auto", "timm")}
-    extractor = Extractor(**presets[name]) if name in presets else Extractor("timm", name)  # type: ignore[arg-type]
+    names = [preset for preset in presets("features") if preset not in ("auto", "timm")]
+    settings: Any = {"kind": "timm", "backbone": name}
+    if name in names:
+        settings = OmegaConf.load(CONF / "features" / f"{name}.yaml")
+    extractor = Extractor(**settings)
     try:
         extractor.check()
     except InputError as error:
-        raise InputError(f"--features takes {', '.join(presets)} or a backbone; {error}") from error
+        raise InputError(f"--features takes {', '.join(names)} or a backbone; {error}") from error
     return extractor if size is None else replace(extractor, size=size)
 
 

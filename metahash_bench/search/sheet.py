@@ -12,7 +12,7 @@ from metahash_bench.search.index import Match, Query
 
 MAX_MATCHES = 1000
 
-_TILE, _GAP, _CAPTION = 160, 12, 38
+_TILE, _GAP, _CAPTION = 160, 12, 52
 
 
 def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
@@ -36,7 +36,9 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
             draw.text((x + _TILE / 2, y + _TILE / 2), "cannot be read", "black", font, "mm")
         draw.text((x, y + _TILE + 4), title, "black", font)
         if not isinstance(image, Image.Image):
-            draw.text((x, y + _TILE + 20), _short_name(Path(image), font), "#555555", font)
+            path = Path(image).absolute()
+            draw.text((x, y + _TILE + 20), _shortened(f"{path.parent.name}/", font), "#555555", font)
+            draw.text((x, y + _TILE + 35), _shortened(path.name, font), "#555555", font)
 
     tile(query, "Query", _GAP, _GAP)
     draw.line((across + _GAP, _GAP, across + _GAP, sheet.height - _GAP), "#999999")
@@ -49,9 +51,9 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
     return sheet
 
 
-def _short_name(path: Path, font: ImageFont.FreeTypeFont) -> str:
-    """The file's folder and name, cut from the left to fit under a tile."""
-    name = "".join(c if c.isprintable() else "?" for c in str(Path(path.parent.name, path.name)))
+def _shortened(text: str, font: ImageFont.FreeTypeFont) -> str:
+    """A name on one line, cut from the left to fit under a tile."""
+    name = "".join(c if c.isprintable() else "?" for c in text)
     while font.getlength(name) > _TILE:
         name = "…" + name[2:]
     return name

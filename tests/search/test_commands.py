@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import metahash_bench as mb
+from metahash_bench import registry
 from metahash_bench.cli.main import main
 
 LSH = ("--method", "lsh", "--bits", "21", "--features", "pixels")
@@ -34,7 +35,9 @@ def test_build_repeat_add_and_prune(command, folder, photos, draw, tmp_path):
     assert command("index", folder, "--prune").out.startswith("1 removed")
 
 
-def test_the_default_method_learns_the_classes(command, folder, photos, draw, tmp_path):
+def test_the_default_method_learns_the_classes(command, folder, photos, draw, tmp_path, monkeypatch):
+    create = registry.create
+    monkeypatch.setattr(registry, "create", lambda name, **params: create(name, **params | {"steps": 60}))
     assert "32-bit metahash_plus" in command("index", folder, photos, "--features", "pixels").out
     assert command("index", folder, photos, "--features", "pixels").status == 0
     matches = mb.ImageIndex(folder).search(draw(tmp_path / "query.png", "blue", 50))
@@ -102,6 +105,6 @@ def test_the_contact_sheet_shows_the_matches_in_order(command, index, folder, ph
     index.search(query, 2, rerank=True)[1].path.unlink()
     assert command("search", folder, query, "-k", 15, "--rerank", "--sheet", tmp_path / "s.png").status == 0
     with Image.open(tmp_path / "s.png") as sheet:
-        first, deleted, last = (sheet.getpixel(at) for at in [(270, 40), (440, 40), (960, 460)])
+        first, deleted, last = (sheet.getpixel(at) for at in [(270, 40), (440, 40), (960, 490)])
     assert first[0] > 140 > last[0]
     assert deleted == (217, 217, 217)
