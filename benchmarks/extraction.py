@@ -13,7 +13,7 @@ from metahash_bench.data.mnist import load_mnist
 
 IMAGES = 128
 SIZE = 112
-BATCH = 16
+BATCH = 4 * max(torch.get_num_threads(), 2)  # the same as ours
 
 
 def rows() -> Iterator[Row]:

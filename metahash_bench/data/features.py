@@ -102,7 +102,7 @@ def _load(extractor: Extractor, size: int, device: str) -> tuple[Callable[[np.nd
     """A function from pixels to features, and the number of images to give it at a time."""
     if extractor.kind == "pixels":
         return partial(flatten, grey=extractor.grey), max(2**20 // size**2, 1)
-    from metahash_bench.data.inference import Frozen
+    from metahash_bench.data.inference import Frozen, skip_unread_tokens
 
     if extractor.kind == "gist":
         from metahash_bench.data.gist import Gist
@@ -111,7 +111,9 @@ def _load(extractor: Extractor, size: int, device: str) -> tuple[Callable[[np.nd
     else:
         from metahash_bench.data.embedding import Embedding
 
-        network = Frozen(Embedding(str(extractor.backbone), size), size, device, autocast=True)
+        embedding = Embedding(str(extractor.backbone), size)
+        skip_unread_tokens(embedding.network)
+        network = Frozen(embedding, size, device, autocast=True)
     return network, network.batch_size * max(32 // network.batch_size, 1)
 
 

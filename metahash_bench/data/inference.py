@@ -25,11 +25,15 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-class _OneDnnLinear(nn.Linear):
-    """torch's own float32 linear layer calls MKL, which holds back on processors other than Intel's."""
+def skip_unread_tokens(backbone: nn.Module) -> None:
+    """Where only a vision transformer's class token is read, run its last MLP on that token alone."""
+    from timm.models.vision_transformer import Block, VisionTransformer
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+    if type(backbone) is VisionTransformer and backbone.global_pool == "token":
+        last = backbone.blocks[-1]
+        if type(last) is Block:
+            # The residual sum broadcasts the result, which spoils only the tokens that nothing reads.
+            last.norm2.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
 
 
 class Frozen:
@@ -41,12 +45,9 @@ class Frozen:
         self.network = network.eval().requires_grad_(False).to(self.device)
         self.network.to(memory_format=torch.channels_last)
         # A CPU is fastest while a batch's activations fit its cache, a GPU when it is kept full.
-        budget = 512 * 224**2 if self.device.type == "cuda" else 16 * 112**2
+        cpu_budget = 4 * 112**2 * max(torch.get_num_threads(), 2)
+        budget = 512 * 224**2 if self.device.type == "cuda" else cpu_budget
         self.batch_size = min(max(budget // size**2, 2), 2048)
-        if self.device.type == "cpu" and not self.autocast and torch.backends.mkl.is_available():
-            for module in network.modules():
-                if type(module) is nn.Linear:
-                    module.__class__ = _OneDnnLinear
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.autocast):
