@@ -38,9 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    sources = _checked_sources(args)
-    query_codes, query_labels = _read(*sources[:2], args)
-    db_codes, db_labels = _read(*sources[2:], args)
+    query_codes, query_labels, db_codes, db_labels = _read(_checked_sources(args), args.bits, args.header)
 
     from metahash_bench.metrics.scores import evaluate, map_bounds
 
@@ -83,12 +81,14 @@ def _checked_sources(args: argparse.Namespace) -> list[str]:
     return args.files
 
 
-def _read(code_source: str, label_source: str, args: argparse.Namespace) -> tuple[np.ndarray, np.ndarray]:
-    from metahash_bench.data.code_files import read_labelled_codes
+def _read(sources: list[str], bits: int | None, header: str | None) -> list[np.ndarray]:
+    from metahash_bench.data.code_files import read_task
     from metahash_bench.metrics.packing import pack, unpack
 
-    codes, labels = read_labelled_codes(code_source, label_source, args.bits, args.header)
-    return unpack(pack(codes, f"the codes in {code_source}"), codes.shape[1]), labels
+    arrays = read_task(sources, bits, header)
+    for i in (0, 2):
+        arrays[i] = unpack(pack(arrays[i], f"the codes in {sources[i]}"), arrays[i].shape[1])
+    return arrays
 
 
 def _label_digest(query_labels: np.ndarray, db_labels: np.ndarray) -> str:

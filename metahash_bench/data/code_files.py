@@ -1,6 +1,6 @@
 """Hash codes made elsewhere, with their labels, from any of the supported files."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,28 @@ from metahash_bench.errors import InputError
 _SUFFIXES = (*array_files.SUFFIXES, *code_tables.SUFFIXES)
 
 
-def read_labelled_codes(
-    code_source: str, label_source: str, bits: int | None, header: str | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Unpacked codes (n, bits) with their values as stored, and labels (n,) or (n, C).
+def read_task(sources: Sequence[str], bits: int | None, header: str | None) -> list[np.ndarray]:
+    """Query codes, query labels, database codes and database labels, from four FILE or FILE:NAME.
 
-    A source is FILE or FILE:NAME. `header` says which text files have one: codes, labels, both or none.
+    Codes are unpacked, and otherwise as stored. `header` says which text files have one: codes, labels,
+    both or none.
     """
-    code_header, label_header = (header in (kind, "both") if header else None for kind in ("codes", "labels"))
-    codes = _read(code_source, code_tables.read_codes, code_header)
-    labels = _read(label_source, code_tables.read_labels, label_header)
+    kinds = ("codes", "labels") * 2
+    arrays, names = zip(*(_read(*pair, header) for pair in zip(sources, kinds, strict=True)), strict=True)
+    for query, db in ((0, 2), (1, 3)):
+        for column, (one, other) in enumerate(zip(names[query], names[db], strict=False), 1):
+            if one != other and len(names[query]) > 1:
+                raise InputError(
+                    f"column {column} is {one!r} in {sources[query]} but {other!r} in {sources[db]}; "
+                    "give both the same columns in the same order"
+                )
+    return [*_paired(arrays[:2], sources[:2], bits), *_paired(arrays[2:], sources[2:], bits)]
+
+
+def _paired(
+    arrays: Sequence[np.ndarray], sources: Sequence[str], bits: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    (codes, labels), (code_source, label_source) = arrays, sources
     if codes.ndim != 2 or not codes.size or codes.dtype.kind not in "biuf":
         raise InputError(
             f"{code_source} is {codes.dtype} {codes.shape}; codes are numbers of shape (items, bits)"
@@ -30,14 +42,12 @@ def read_labelled_codes(
     if labels.shape[:1] != codes.shape[:1]:
         raise InputError(
             f"{code_source} has shape {codes.shape} and {label_source} has shape {labels.shape}; "
-            f"both need one row per item{_likely_cause(codes, labels, [code_source, label_source])}"
+            f"both need one row per item{_likely_cause(codes, labels, sources)}"
         )
     return _unpacked(codes, bits, code_source), labels
 
 
-def _read(
-    source: str, read_table: Callable[[Path, bool | None], np.ndarray], header: bool | None
-) -> np.ndarray:
+def _read(source: str, kind: str, header: str | None) -> tuple[np.ndarray, tuple[str, ...]]:
     file, _, name = source.rpartition(":")
     named = file.lower().endswith(array_files.SUFFIXES) and not source.lower().endswith(_SUFFIXES)
     path = Path(file if named else source).expanduser()
@@ -46,11 +56,11 @@ def _read(
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     if path.suffix.lower() in code_tables.SUFFIXES:
-        return read_table(path, header)
-    return array_files.read_array(path, name if named else None)
+        return code_tables.read_table(path, kind, header in (kind, "both") if header else None)
+    return array_files.read_array(path, name if named else None), ()
 
 
-def _likely_cause(codes: np.ndarray, labels: np.ndarray, sources: list[str]) -> str:
+def _likely_cause(codes: np.ndarray, labels: np.ndarray, sources: Sequence[str]) -> str:
     text = any(source.lower().endswith(code_tables.SUFFIXES) for source in sources)
     if text and labels.ndim and abs(len(labels) - len(codes)) == 1:
         return "; if a first row is a header, say so with --header codes, labels or both"

@@ -6,9 +6,9 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,7 @@ class _Table:
     texts: list[str]
     cells: np.ndarray
     lines: np.ndarray
+    names: tuple[str, ...] = ()
 
     def row(self, i: int) -> list[str]:
         return [self.texts[cell] for cell in self.cells[i]]
@@ -51,29 +52,34 @@ class _Table:
             )
 
 
-def read_codes(path: Path, header: bool | None) -> np.ndarray:
-    """Whole numbers, or in a single column, strings such as 0110. `header` is None if nobody has said."""
+def read_table(path: Path, kind: str, header: bool | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The "codes" or "labels" in a file, and its column names. `header` is None if nobody has said."""
     table = _body(_read(path), header)
-    if table.cells.shape[1] == 1 and re.fullmatch("[01]{2,}", first := table.row(0)[0]):
-        wrong = [len(text) != len(first) or bool(text.strip("01")) for text in table.texts]
-        table.refuse(wrong, f"is not a string of {len(first)} bits, as the first row is")
+    return _codes(table) if kind == "codes" else _labels(table), table.names
+
+
+def _codes(table: _Table) -> np.ndarray:
+    """Whole numbers, or in a single column, strings such as 0110."""
+    texts = list(compress(table.texts, table.used()))
+    if table.cells.shape[1] == 1 and max(map(len, texts)) > 1 and not "".join(texts).strip("01"):
+        bits = len(table.row(0)[0])
+        table.refuse([len(text) != bits for text in table.texts], f"is not a string of {bits} bits")
         digits = "".join(table.texts[cell] for cell in table.cells[:, 0]).encode()
-        return np.frombuffer(digits, np.uint8).reshape(-1, len(first)) == ord("1")
+        return np.frombuffer(digits, np.uint8).reshape(-1, bits) == ord("1")
     return _integers(table, "is not 0/1, ±1 or a packed byte; give bits only, with real values thresholded")
 
 
-def read_labels(path: Path, header: bool | None) -> np.ndarray:
+def _labels(table: _Table) -> np.ndarray:
     """One column of whole numbers or of text, or a column of 0 and 1 per class."""
-    table = _body(_read(path), header)
     table.refuse([text.lower() in _MISSING for text in table.texts], "stands for a missing label")
     advice = "give one column of whole numbers or of text, or a column of 0 and 1 per class"
     if table.cells.shape[1] > 1:
         table.refuse([_number(text) not in (0, 1) for text in table.texts], f"is not 0 or 1; {advice}")
-    if _number(table.row(0)[0]) is not None:
-        return _integers(table, f"is not a whole number; {advice}")
-    table.refuse([_number(text) is not None for text in table.texts], f"is a number among text; {advice}")
+    if any(_number(text) is not None for text in compress(table.texts, table.used())):
+        return _integers(table, f"is not a whole number, as other labels are; {advice}")
     if len(gaps := np.flatnonzero(np.diff(table.lines) > 1)):
-        raise InputError(f"{path}, line {table.lines[gaps[0]] + 1} is empty; fill in its label or remove it")
+        line = table.lines[gaps[0]] + 1
+        raise InputError(f"{table.path}, line {line} is empty; fill in its label or remove it")
     spellings: dict[str, str] = {}
     pairs = zip(table.texts, table.used(), strict=True)
     clashes = [used and spellings.setdefault(text.casefold(), text) != text for text, used in pairs]
@@ -131,7 +137,7 @@ def _body(table: _Table, header: bool | None) -> _Table:
     row_names = row_names and len(np.unique(table.cells[:, 0])) == len(table.cells) > 3
     if header is None:
         words = all(_number(text) is None for text in first)
-        header = row_names or (words and len(table.cells) > 1 and _number(table.row(1)[0]) is not None)
+        header = row_names or (words and any(_number(text) is not None for text in table.texts))
         if not header and len(first) > 2 and first == [str(i) for i in range(len(first))]:
             raise InputError(
                 f"the first row of {table.path} counts 0, 1, 2, … and may be a header; "
@@ -139,9 +145,8 @@ def _body(table: _Table, header: bool | None) -> _Table:
             )
     if len(table.cells) == header:
         raise InputError(f"{table.path} has no rows below its header")
-    return replace(
-        table, cells=table.cells[int(header) :, int(row_names) :], lines=table.lines[int(header) :]
-    )
+    names = tuple(first[row_names:]) if header else ()
+    return _Table(table.path, table.texts, table.cells[header:, row_names:], table.lines[header:], names)
 
 
 def _integers(table: _Table, problem: str) -> np.ndarray:

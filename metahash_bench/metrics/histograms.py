@@ -65,7 +65,7 @@ class Histograms:
         """Call use(block, found, relevant) in threads, for each block of the distinct queries, in order."""
         blocks = [slice(i, i + _QUERIES_PER_BLOCK) for i in range(0, len(self.rows), _QUERIES_PER_BLOCK)]
         worthwhile = len(self.rows) * len(self.task.database) // _PAIRS_PER_THREAD
-        workers = min(threads or config.NUMBA_NUM_THREADS, len(blocks), worthwhile)
+        workers = min(threads or config.NUMBA_NUM_THREADS, len(blocks), worthwhile)  # type: ignore[attr-defined]
 
         def work(block: slice) -> T:
             return use(block, *self._block(block))

@@ -19,9 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
 
 WORDS = 4
 LANES = 64 * WORDS
@@ -35,9 +34,13 @@ _BYTES = ir.VectorType(ir.IntType(8), 8 * WORDS)
 _INTS = ir.VectorType(ir.IntType(32), 8 * WORDS)
 _ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 
+# Numba's annotations know neither how an intrinsic is called nor all of the compiler's options.
+_intrinsic: Any = extending.intrinsic
+_jit: Any = njit
+
 # Without reference counts: threads would contend for those of the shared arrays on every call.
-_inner = njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_entry = njit(_nrt=False, no_cfunc_wrapper=True, nogil=True, cache=True)
+_inner = _jit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_entry = _jit(_nrt=False, no_cfunc_wrapper=True, nogil=True, cache=True)
 
 
 class Database(NamedTuple):
@@ -55,7 +58,9 @@ class _Plane(types.Type):
 
 
 _plane = _Plane()
-register_model(_Plane)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+extending.register_model(_Plane)(
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -68,7 +73,7 @@ def _llvm(builder: Any, name: str, result: Any, value: Any) -> Any:
     return builder.call(function, [value])
 
 
-@intrinsic
+@_intrinsic
 def _load(_: Any, array: Any, i: Any, j: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=8, typ=_VECTOR)
@@ -76,7 +81,7 @@ def _load(_: Any, array: Any, i: Any, j: Any) -> Any:
     return _plane(array, types.intp, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _store(_: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[3], _address(context, builder, signature, args), align=8)
@@ -84,12 +89,12 @@ def _store(_: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
     return types.void(array, types.intp, types.intp, _plane), emit
 
 
-@intrinsic
+@_intrinsic
 def _empty(_: Any) -> Any:
     return _plane(), lambda *_: _VECTOR(None)
 
 
-@intrinsic
+@_intrinsic
 def _any(_: Any, plane: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         whole = ir.IntType(LANES)
@@ -98,7 +103,7 @@ def _any(_: Any, plane: Any) -> Any:
     return types.boolean(_plane), emit
 
 
-@intrinsic
+@_intrinsic
 def _tally(_: Any, counters: Any, plane: Any) -> Any:
     """Add the set bits of each byte of `plane` to that byte of `counters`."""
 
@@ -110,7 +115,7 @@ def _tally(_: Any, counters: Any, plane: Any) -> Any:
     return _plane(_plane, _plane), emit
 
 
-@intrinsic
+@_intrinsic
 def _total(_: Any, counters: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         wide = builder.zext(builder.bitcast(args[0], _BYTES), _INTS)
@@ -120,7 +125,7 @@ def _total(_: Any, counters: Any) -> Any:
     return types.int64(_plane), emit
 
 
-@intrinsic
+@_intrinsic
 def _popcount(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
@@ -132,8 +137,8 @@ def _define(function: Callable[[Any, Any], Any], instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args)
 
-    apply = intrinsic(lambda _, a, b: (_plane(_plane, _plane), emit))
-    overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if a == _plane else None)
+    apply = _intrinsic(lambda _, a, b: (_plane(_plane, _plane), emit))
+    extending.overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if a == _plane else None)
 
 
 _define(operator.and_, "and_")
@@ -175,9 +180,10 @@ def _count(
     levels: np.ndarray, masks: np.ndarray, start: int, stop: int, digits: int, stack: np.ndarray, top: int,
     histogram: np.ndarray,
 ) -> None:  # fmt: skip
-    """Add the items of masks[0, start:stop] to histogram[top - 2 * level].
+    """Add the items in the strips `start` to `stop` of masks[0] to the histogram of distances.
 
     An entry of the stack is a branch, (digits still open, lowest level), and owns the same row of `masks`.
+    An empty branch has 0 digits. The last two digits are counted together.
     """
     depth, digit, level = 0, digits, 0
     while True:

@@ -3,11 +3,14 @@
 A tie has `n` items, `r` of them relevant, and follows `ahead` closer items with `hits` relevant ones.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-_inner = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_entry = njit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, nogil=True, cache=True)
+_jit: Any = njit  # its annotations lack some of the options
+_inner = _jit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_entry = _jit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, nogil=True, cache=True)
 
 _NEGLIGIBLE = 1e-18
 

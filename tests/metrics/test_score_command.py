@@ -185,6 +185,13 @@ def test_doubtful_labels_get_a_message(score, write, message):
     assert message in score("codes.npy", "l.csv")
 
 
+def test_named_columns_must_agree(capsys):
+    frame(ONE_HOT, index=False, header=["a", "b", "c"])("one.csv")
+    frame(ONE_HOT, index=False, header=["a", "c", "b"])("other.csv")
+    assert main(["score", "codes.npy", "one.csv", "codes.npy", "other.csv"]) == 2
+    assert "column 2 is 'b' in one.csv but 'c' in other.csv" in capsys.readouterr().err
+
+
 def test_logging_identifies_the_data_whatever_its_format(score, monkeypatch):
     calls = []
     external = SimpleNamespace(log_external=lambda *args: calls.append(args) or "abc")
