@@ -22,9 +22,12 @@ from metahash_bench.metrics.scores import map_bounds
 
 QUERIES, DATABASE, SAMPLE, BATCH = 10_000, 50_000, 240, 20
 
+Peers = dict[str, Callable[[], np.ndarray]]
+
 
 def rows() -> Iterator[Row]:
     yield _row(64, None, must=50)
+    yield _row(64, None, must=30, make_peers=_plain_loop)
     yield _row(64, 21, must=20)
     yield _row(64, 81, must=20)
     yield _row(128, None, must=20)
@@ -42,10 +45,10 @@ def make_task(bits: int, labels: int | None) -> tuple[np.ndarray, np.ndarray, np
     return codes[:QUERIES], y[:QUERIES], codes[QUERIES:], y[QUERIES:]
 
 
-def _row(bits: int, labels: int | None, must: float) -> Row:
+def _row(bits: int, labels: int | None, must: float, make_peers: Callable[..., Peers] | None = None) -> Row:
     task = queries, query_labels, database, db_labels = make_task(bits, labels)
     sample = (queries[:SAMPLE], query_labels[:SAMPLE], database, db_labels)
-    peers = _peers(*sample)
+    peers = (make_peers or _tuned_peers)(*sample)
     scores, (worst, best) = mb.evaluate(*task), map_bounds(*sample)
     assert scores.distinct_codes > 0.99 * DATABASE
     for name, peer in peers.items():
@@ -56,13 +59,33 @@ def _row(bits: int, labels: int | None, must: float) -> Row:
         assert abs(ap.mean() - scores.ap[:SAMPLE].mean()) < 5e-4, name
     work = f"mAP@all, {QUERIES:,} × {DATABASE:,}, {bits} bits" + (f", {labels} labels" if labels else "")
     row = race(work, lambda: mb.evaluate(*task), peers, must=must, rounds=5)
-    note = f"peer scaled up from {SAMPLE} queries, on which the others took: {row.note}"
+    note = f"peer scaled up from {SAMPLE} queries" + (row.note and f"; on those, {row.note}")
     return replace(row, peer_seconds=row.peer_seconds * QUERIES / SAMPLE, note=note)
 
 
-def _peers(
+def _plain_loop(
     queries: np.ndarray, query_labels: np.ndarray, database: np.ndarray, db_labels: np.ndarray
-) -> dict[str, Callable[[], np.ndarray]]:
+) -> Peers:
+    """The loop as hashing repositories write it."""
+    query_signs, db_signs = (codes.astype(np.float32) * 2 - 1 for codes in (queries, database))
+
+    def score() -> np.ndarray:
+        pairs = zip(query_signs, query_labels, strict=True)
+        return np.array(
+            [_ap((db_labels == label).take(np.argsort(db_signs @ -code))) for code, label in pairs]
+        )
+
+    return {"plain NumPy loop per query": score}
+
+
+def _ap(ranking: np.ndarray) -> float:
+    ranks = np.flatnonzero(ranking) + 1
+    return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+
+
+def _tuned_peers(
+    queries: np.ndarray, query_labels: np.ndarray, database: np.ndarray, db_labels: np.ndarray
+) -> Peers:
     bits = queries.shape[1]
     query_signs, db_signs = (codes.astype(np.float32) * 2 - 1 for codes in (queries, database))
     index = faiss.IndexBinaryFlat(bits)
@@ -74,20 +97,18 @@ def _peers(
     def relevant(q: int) -> np.ndarray:
         return by_label[query_labels[q]].any(axis=0) if db_labels.ndim == 2 else db_labels == query_labels[q]
 
-    def average_precision(q: int, order: np.ndarray) -> float:
-        ranks = np.flatnonzero(relevant(q).take(order)) + 1
-        return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
-
     def with_numpy(batch: range) -> list[float]:
         distances = (bits - query_signs[batch] @ db_signs.T) / 2
         # A stable sort of small integers is a radix sort, much the fastest that NumPy has.
         small = distances.astype(np.min_scalar_type(bits))
-        return [average_precision(q, row.argsort(kind="stable")) for q, row in zip(batch, small, strict=True)]
+        return [
+            _ap(relevant(q).take(row.argsort(kind="stable"))) for q, row in zip(batch, small, strict=True)
+        ]
 
     def with_faiss(batch: range) -> list[float]:
         faiss.omp_set_num_threads(1)  # for this thread of the pool only
         orders = index.search(packed[batch], len(database))[1]
-        return [average_precision(q, order) for q, order in zip(batch, orders, strict=True)]
+        return [_ap(relevant(q).take(order)) for q, order in zip(batch, orders, strict=True)]
 
     def with_torchmetrics(batch: range) -> list[float]:
         similarity = torch.from_numpy(query_signs[batch] @ db_signs.T + bits + 1)  # it drops scores <= 0
@@ -102,7 +123,7 @@ def _peers(
 
     controller = ThreadpoolController()
     return {
-        "NumPy dot and argsort": lambda: on_all_cores(with_numpy),
+        "NumPy dot and radix argsort, threaded": lambda: on_all_cores(with_numpy),
         "faiss full ranking": lambda: on_all_cores(with_faiss),
         "torchmetrics": lambda: on_all_cores(with_torchmetrics),
     }

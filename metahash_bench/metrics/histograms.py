@@ -91,11 +91,12 @@ class Histograms:
             self.queries.labels[block],
             self.spans[block],
             digits,
-            *_aligned(2, digits),
+            *_aligned(2, 2 * digits),
             np.empty((digits, 2), np.int64),
             found,
             relevant,
         )
+        found += relevant
         if self.task.neighbours is not None:
             for q, rows in enumerate(self.task.neighbours[self.rows[block]]):
                 distances = _weights(self.task.database.codes[rows] ^ codes[q])

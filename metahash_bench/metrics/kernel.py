@@ -24,7 +24,7 @@ from numba.core import cgutils
 
 WORDS = 4
 LANES = 64 * WORDS
-STRIPS = 16  # vectors per tile; below 32, or the per-byte counters overflow
+STRIPS = 24  # vectors per tile; below 32, or the per-byte counters overflow
 TILE = LANES * STRIPS
 MIN_DIGITS, _MAX_DIGITS = 3, 10  # of a level, which takes bits // 2 + 1 values
 PRESENT = 15  # the plane of `Database.levels` that is set for items and unset for padding
@@ -44,7 +44,10 @@ _entry = _jit(_nrt=False, no_cfunc_wrapper=True, nogil=True, cache=True)
 
 
 class Database(NamedTuple):
-    """Planes of shape (tiles, planes, TILE // 64), and a row (strips in use, parity) per tile."""
+    """Planes of shape (tiles, planes, TILE // 64), and a row (strips in use, parity) per tile.
+
+    `codes` has a plane per bit, their inverses and an empty plane. `levels` are those for the zero code.
+    """
 
     codes: np.ndarray
     levels: np.ndarray
@@ -133,6 +136,21 @@ def _popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
+@_intrinsic
+def _count_stored(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """The set bits of a stored vector. Atomic loads keep this work in the idle scalar units."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = builder.bitcast(_address(context, builder, signature, args), _VECTOR.element.as_pointer())
+        total = _VECTOR.element(0)
+        for i in range(WORDS):
+            word = builder.load_atomic(builder.gep(words, [_VECTOR.element(i)]), "unordered", 8)
+            total = builder.add(total, builder.ctpop(word))
+        return total
+
+    return types.int64(array, types.intp, types.intp), emit
+
+
 def _define(function: Callable[[Any, Any], Any], instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args)
@@ -199,15 +217,16 @@ def _count(
             if _any(any_high):
                 stack[depth, 0], stack[depth, 1] = digit if _any(any_low) else 0, level
                 depth, level = depth + 1, level + (1 << digit)
-        every = odd = upper = both = _empty()
+        every = 0
+        odd = upper = both = _empty()
         for s in range(start, stop):
             mask = _load(masks, depth, s)
             low, high = mask & _load(levels, 0, s), mask & _load(levels, 1, s)
-            every, odd = _tally(every, mask), _tally(odd, low)
+            every, odd = every + _count_stored(masks, depth, s), _tally(odd, low)
             upper, both = _tally(upper, high), _tally(both, low & high)
         n3 = _total(both)
         n2, n1 = _total(upper) - n3, _total(odd) - n3
-        for step, n in enumerate((_total(every) - n1 - n2 - n3, n1, n2, n3)):
+        for step, n in enumerate((every - n1 - n2 - n3, n1, n2, n3)):
             # A level beyond the histogram has a count of 0, so any bin will do for it.
             histogram[min((top - 2 * (level + step)) & ((2 << digits) - 1), len(histogram) - 1)] += n
         digit = 0
@@ -222,7 +241,8 @@ def _count(
 def plan_route(codes: np.ndarray, order: np.ndarray, steps: np.ndarray, counts: np.ndarray) -> None:
     """Order the queries so that each is the nearest one left, and list the planes that lead to each.
 
-    `codes` is rearranged; its first row is the zero code, where the route starts.
+    `codes` is rearranged; its first row is the zero code, where the route starts. A bit that is switched off
+    takes its inverted plane. Steps that are not written must name an empty plane.
     """
     words = codes.shape[1]
     for i in range(1, len(codes)):
@@ -249,16 +269,17 @@ def plan_route(codes: np.ndarray, order: np.ndarray, steps: np.ndarray, counts: 
 def fill_histograms(
     database: Database, order: np.ndarray, steps: np.ndarray, counts: np.ndarray, labels: np.ndarray,
     spans: np.ndarray, digits: int, levels: np.ndarray, masks: np.ndarray, stack: np.ndarray,
-    found: np.ndarray, relevant: np.ndarray,
+    others: np.ndarray, relevant: np.ndarray,
 ) -> None:  # fmt: skip
-    """Count all items and the relevant ones by distance, for each query on the route.
+    """Count the relevant items and the others by distance, for each query on the route.
 
-    An item is relevant if it has one of the query's `labels` or its slot is in spans[query, parity].
+    An item is relevant if it has one of the query's `labels` or, where there are none, if its slot is in
+    spans[query, parity]. The relevant items start from masks[0] and the others from masks[digits].
     """
     for tile in range(len(database.tiles)):
         strips, parity = database.tiles[tile, 0], database.tiles[tile, 1]
         codes, initial, marks = database.codes[tile], database.levels[tile], database.labels[tile]
-        top = found.shape[1] - 1 - parity
+        top = others.shape[1] - 1 - parity
         for digit in range(digits):
             for s in range(strips):
                 _store(levels, digit, s, _load(initial, digit, s))
@@ -266,30 +287,45 @@ def fill_histograms(
             q, top = order[i], top + counts[i]
             for step in range(0, counts[i], 8):
                 _add_planes(codes, steps[i, step : step + 8], strips, digits, levels)
-            for s in range(strips):
-                _store(masks, 0, s, _load(initial, PRESENT, s))
-            _count(levels, masks, np.int64(0), strips, digits, stack, top, found[q])
-
             start, stop = 0, strips
             if labels.shape[1]:
-                for s in range(strips):
-                    _store(masks, 0, s, _empty())
-                for word in range(labels.shape[1]):
-                    left = labels[q, word]
-                    while left:
-                        plane = 64 * word + _popcount(~left & (left - _ONE))
-                        for s in range(strips):
-                            _store(masks, 0, s, _load(masks, 0, s) | _load(marks, plane, s))
-                        left &= left - _ONE
+                _mark_labels(marks, labels[q], strips, masks)
             else:
-                low = max(spans[q, parity, 0] - tile * TILE, 0)
-                high = min(spans[q, parity, 1] - tile * TILE, TILE)
-                if low >= high:
-                    continue
-                start, stop = low // LANES, (high - 1) // LANES + 1
-                for word in range(start * WORDS, stop * WORDS):
-                    masks[0, word] = _below(high - 64 * word) ^ _below(low - 64 * word)
-            _count(levels, masks, start, stop, digits, stack, top, relevant[q])
+                start, stop = _mark_span(
+                    spans[q, parity, 0] - tile * TILE, spans[q, parity, 1] - tile * TILE, masks
+                )
+            for s in range(strips):
+                present = _load(initial, PRESENT, s)
+                _store(masks, digits, s, present ^ _load(masks, 0, s) if start <= s < stop else present)
+            if start < stop:
+                _count(levels, masks, start, stop, digits, stack, top, relevant[q])
+            _count(levels, masks[digits:], np.int64(0), strips, digits, stack, top, others[q])
+
+
+@_inner
+def _mark_labels(marks: np.ndarray, labels: np.ndarray, strips: int, masks: np.ndarray) -> None:
+    """Set masks[0] to the items that have one of the labels."""
+    for s in range(strips):
+        _store(masks, 0, s, _empty())
+    for word in range(len(labels)):
+        left = labels[word]
+        while left:
+            plane = 64 * word + _popcount(~left & (left - _ONE))
+            for s in range(strips):
+                _store(masks, 0, s, _load(masks, 0, s) | _load(marks, plane, s))
+            left &= left - _ONE
+
+
+@_inner
+def _mark_span(low: int, high: int, masks: np.ndarray) -> tuple[int, int]:
+    """Set masks[0] to the tile's slots from `low` to `high`, in the strips that are returned."""
+    low, high = max(low, 0), min(high, TILE)
+    if low >= high:
+        return 0, 0
+    start, stop = low // LANES, (high - 1) // LANES + 1
+    for word in range(start * WORDS, stop * WORDS):
+        masks[0, word] = _below(high - 64 * word) ^ _below(low - 64 * word)
+    return start, stop
 
 
 @_inner

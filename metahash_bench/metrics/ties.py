@@ -108,7 +108,8 @@ def fill_bounds(
             n, r = np.int64(found[q, d]), np.int64(relevant[q, d])
             if ahead + n >= k:
                 worst, best = np.inf, 0.0
-                for j in range(max(0, k - ahead - (n - r)), min(r, k - ahead) + 1):
+                room = int(k - ahead)
+                for j in range(max(0, room - int(n - r)), min(int(r), room) + 1):
                     divisor = max(hits + j, 1)
                     worst = min(worst, (last + _precision_sum(harmonic, k - j, hits, j, j)) / divisor)
                     best = max(best, (first + _precision_sum(harmonic, ahead, hits, j, j)) / divisor)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from joblib import Parallel, delayed
 from scipy.stats import hypergeom
 
 import metahash_bench as mb
@@ -118,7 +119,7 @@ def tie_sum(ahead, hits, n, r):
 @pytest.mark.parametrize("width", [1, 2, 7, 31, 63, 64, 65, 127, 128, 200, 513, 1023, 1024])
 def test_every_width_matches_plain_counting(width, truth):
     rng = np.random.default_rng(width)
-    n = 9000
+    n = 13_000
     # Densities from 0 to 1 reach every distance, both ends included.
     database = rng.random((n, width), np.float32) < rng.uniform(-0.1, 1.1, (n, 1))
     queries = np.concatenate([database[:4], np.zeros((1, width), bool), np.ones((1, width), bool)])
@@ -168,6 +169,12 @@ def test_threads_change_nothing():
         one, *others = pool.map(lambda threads: vars(mb.evaluate(*task, threads=threads)), [1, 2, 3])
     for other in others:
         np.testing.assert_equal(other, one)
+
+
+def test_worker_processes_agree():
+    codes, labels = clustered(500)
+    jobs = Parallel(2, backend="loky")(delayed(mb.evaluate)(codes, labels, codes, labels) for _ in range(2))
+    assert [scores.map for scores in jobs] == [mb.evaluate(codes, labels, codes, labels).map] * 2
 
 
 def test_every_form_of_codes_and_labels_scores_the_same():
