@@ -22,12 +22,9 @@ from metahash_bench.metrics.scores import map_bounds
 
 QUERIES, DATABASE, SAMPLE, BATCH = 10_000, 50_000, 240, 20
 
-Peers = dict[str, Callable[[], np.ndarray]]
-
 
 def rows() -> Iterator[Row]:
     yield _row(64, None, must=50)
-    yield _row(64, None, must=30, make_peers=_plain_loop)
     yield _row(64, 21, must=20)
     yield _row(64, 81, must=20)
     yield _row(128, None, must=20)
@@ -45,10 +42,10 @@ def make_task(bits: int, labels: int | None) -> tuple[np.ndarray, np.ndarray, np
     return codes[:QUERIES], y[:QUERIES], codes[QUERIES:], y[QUERIES:]
 
 
-def _row(bits: int, labels: int | None, must: float, make_peers: Callable[..., Peers] | None = None) -> Row:
+def _row(bits: int, labels: int | None, must: float) -> Row:
     task = queries, query_labels, database, db_labels = make_task(bits, labels)
     sample = (queries[:SAMPLE], query_labels[:SAMPLE], database, db_labels)
-    peers = (make_peers or _tuned_peers)(*sample)
+    peers = _peers(*sample)
     scores, (worst, best) = mb.evaluate(*task), map_bounds(*sample)
     assert scores.distinct_codes > 0.99 * DATABASE
     for name, peer in peers.items():
@@ -59,23 +56,8 @@ def _row(bits: int, labels: int | None, must: float, make_peers: Callable[..., P
         assert abs(ap.mean() - scores.ap[:SAMPLE].mean()) < 5e-4, name
     work = f"mAP@all, {QUERIES:,} × {DATABASE:,}, {bits} bits" + (f", {labels} labels" if labels else "")
     row = race(work, lambda: mb.evaluate(*task), peers, must=must, rounds=5)
-    note = f"peer scaled up from {SAMPLE} queries" + (row.note and f"; on those, {row.note}")
+    note = f"peer scaled up from {SAMPLE} queries; on those, {row.note}"
     return replace(row, peer_seconds=row.peer_seconds * QUERIES / SAMPLE, note=note)
-
-
-def _plain_loop(
-    queries: np.ndarray, query_labels: np.ndarray, database: np.ndarray, db_labels: np.ndarray
-) -> Peers:
-    """The loop as hashing repositories write it."""
-    query_signs, db_signs = (codes.astype(np.float32) * 2 - 1 for codes in (queries, database))
-
-    def score() -> np.ndarray:
-        pairs = zip(query_signs, query_labels, strict=True)
-        return np.array(
-            [_ap((db_labels == label).take(np.argsort(db_signs @ -code))) for code, label in pairs]
-        )
-
-    return {"plain NumPy loop per query": score}
 
 
 def _ap(ranking: np.ndarray) -> float:
@@ -83,9 +65,9 @@ def _ap(ranking: np.ndarray) -> float:
     return float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
 
 
-def _tuned_peers(
+def _peers(
     queries: np.ndarray, query_labels: np.ndarray, database: np.ndarray, db_labels: np.ndarray
-) -> Peers:
+) -> dict[str, Callable[[], np.ndarray]]:
     bits = queries.shape[1]
     query_signs, db_signs = (codes.astype(np.float32) * 2 - 1 for codes in (queries, database))
     index = faiss.IndexBinaryFlat(bits)

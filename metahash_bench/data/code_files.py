@@ -21,7 +21,7 @@ def read_task(sources: Sequence[str], bits: int | None, header: str | None) -> l
     arrays, names = zip(*(_read(*pair, header) for pair in zip(sources, kinds, strict=True)), strict=True)
     for query, db in ((0, 2), (1, 3)):
         for column, (one, other) in enumerate(zip(names[query], names[db], strict=False), 1):
-            if one != other and len(names[query]) > 1:
+            if one.casefold() != other.casefold() and len(names[query]) > 1:
                 raise InputError(
                     f"column {column} is {one!r} in {sources[query]} but {other!r} in {sources[db]}; "
                     "give both the same columns in the same order"

@@ -5,15 +5,17 @@ from math import fsum
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from joblib import Parallel, delayed
 from scipy.stats import hypergeom
 
 import metahash_bench as mb
 from metahash_bench.metrics.classes import class_scores
+from metahash_bench.metrics.histograms import Histograms
 from metahash_bench.metrics.neighbours import euclidean_neighbours
 from metahash_bench.metrics.packing import pack, unpack
+from metahash_bench.metrics.retrieval import by_label
 from metahash_bench.metrics.scores import CollapseWarning, evaluate_neighbours, map_bounds
 
 pytestmark = pytest.mark.filterwarnings("ignore::metahash_bench.metrics.scores.CollapseWarning")
@@ -160,6 +162,23 @@ def clustered(n, classes=10, width=32, flips=0.2, seed=0):
     rng = np.random.default_rng(seed)
     labels = rng.integers(classes, size=n)
     return (rng.random((classes, width)) < 0.5)[labels] ^ (rng.random((n, width)) < flips), labels
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 140), st.sampled_from([1, 7, 700]), st.sampled_from([0.01, 0.5]), st.booleans())
+def test_histograms_of_many_queries_equal_plain_counting(width, classes, flips, multilabel):
+    codes, labels = clustered(14_000, classes, width, flips)
+    if multilabel:
+        labels = labels[:, None] % np.arange(2, 72) == 1
+    histograms = Histograms(by_label(codes[:600], labels[:600], codes[600:], labels[600:]))
+    blocks = list(histograms.map(lambda _, *counts: np.stack(counts, axis=1), None))
+    counts = np.concatenate(blocks)[histograms.inverse]
+    for q in range(0, 600, 23):
+        distances = (codes[q] != codes[600:]).sum(axis=1)
+        mask = labels[600:] @ labels[q] if multilabel else labels[600:] == labels[q]
+        np.testing.assert_equal(
+            counts[q], [np.bincount(d, minlength=width + 1) for d in (distances, distances[mask])]
+        )
 
 
 def test_threads_change_nothing():
