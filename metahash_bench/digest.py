@@ -72,7 +72,7 @@ def _files(folder: Path, module: str) -> Iterator[Path]:
 @cache
 def _read(path: Path, root: Path, _stamp: tuple[int, int]) -> tuple[str, list[tuple[Path, Path]]]:
     tree = ast.parse(path.read_bytes(), path)
-    imports = []
+    imports: list[tuple[Path, Path]] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [statement for statement in node.body if not _is_docstring(statement)]

@@ -152,7 +152,7 @@ class Hasher(TransformerMixin, BaseEstimator):
         return self._fitted()
 
     def set_state(self, state: dict[str, Any]) -> None:
-        vars(self).update({key: value for key, value in state.items() if key.endswith("_")})
+        self.__dict__.update({key: value for key, value in state.items() if key.endswith("_")})
 
     def _fitted(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key.endswith("_") and key[0] != "_"}

@@ -44,7 +44,9 @@ def _builtins() -> dict[str, str]:
 
 @cache
 def _modules() -> dict[str, str]:
-    return {point.name: point.module for point in metadata.entry_points(group=ENTRY_POINT_GROUP)} | _builtins()
+    return {
+        point.name: point.module for point in metadata.entry_points(group=ENTRY_POINT_GROUP)
+    } | _builtins()
 
 
 def list_methods() -> list[str]:
@@ -97,7 +99,7 @@ def create(name: str, **params: Any) -> "Hasher":
     known = hasher.get_params()
     for key in params:
         check_choice(f"{name} setting", key, known)
-    vars(hasher).update(params)
+    hasher.__dict__.update(params)
     hasher.check()
     return hasher
 

@@ -10,7 +10,6 @@ hydra:
     ray:
       init:
         address: ${oc.env:RAY_ADDRESS,local}
-        include_dashboard: false
         logging_level: ERROR
         object_store_memory: null
       remote:

@@ -33,7 +33,7 @@ def fit_and_score(
     threads: int,
     checkpoint: Path,
 ) -> Outcome:
-    """`x` holds the features or images of the whole data set. The hasher sees no label outside `split.train`."""
+    """`x` holds all features or images. The hasher sees no label outside `split.train`."""
     training_rows = _take(x, split.train)
     hasher.warm_up()
     start = time.perf_counter()

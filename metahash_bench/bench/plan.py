@@ -34,7 +34,8 @@ class Planned:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Planned":
-        return cls(**stored | {"settings": Settings(**stored["settings"])})
+        values: dict[str, Any] = {**stored, "settings": Settings(**stored["settings"])}
+        return cls(**values)
 
 
 def plan(all_settings: Iterable[Settings], loader: Loader) -> list[Planned]:

@@ -143,7 +143,8 @@ class Store:
                     self._client.set_terminated(run.run_id, "KILLED")
 
     def _search(self, experiments: list[str], condition: str) -> list[Stored]:
-        found, token = [], None
+        found: list[Any] = []
+        token = None
         with self._guard():
             ids = list(filter(None, map(self._experiment_id, experiments)))
             while ids and (token or not found):

@@ -4,7 +4,8 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +21,9 @@ from metahash_bench.storage import home
 
 
 class Launcher(Protocol):
-    jobs: int  # how many shares to cut the runs into
+    @property
+    def jobs(self) -> int:
+        """How many shares to cut the runs into."""
 
     def launch(self, jobs: list[Path], folder: Path) -> None:
         """Call `worker.do_job` on each path, somewhere, and return when all have ended."""
@@ -55,9 +58,9 @@ def complete(
 
     (home() / "sweeps").mkdir(exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=home() / "sweeps"))
-    sweep = _Sweep(store, experiment, launcher, folder, replace)
+    sweep = _Sweep(store, experiment, launcher, folder, replace, alone=len(todo) == 1)
     try:
-        with _progress(len(todo), lambda: len(read_journals(folder)[1])):
+        with nullcontext() if sweep.alone else _progress(len(todo), lambda: len(read_journals(folder)[1])):
             # Neighbours share their split, so that a worker loads it, and fits its PCA, once.
             sweep.do(sorted(todo.values(), key=lambda run: (run.columns["comparison"], run.inputs)))
     except KeyboardInterrupt:
@@ -67,14 +70,16 @@ def complete(
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@dataclass
 class _Sweep:
-    def __init__(
-        self, store: Store, experiment: str, launcher: Launcher, folder: Path, replace: list[str]
-    ) -> None:
-        self.store, self.experiment, self.launcher = store, experiment, launcher
-        self.folder, self.replace = folder, replace
-        self.written = 0
-        self.crashed = False
+    store: Store
+    experiment: str
+    launcher: Launcher
+    folder: Path
+    replace: list[str]
+    alone: bool
+    written: int = 0
+    crashed: bool = False
 
     def do(self, runs: list[Planned]) -> None:
         """A dying worker takes its neighbours' runs with it, so each run in flight is tried again alone."""
@@ -97,7 +102,7 @@ class _Sweep:
         self.written += count
         for number, path in enumerate(paths):
             share = runs[number * len(runs) // count : (number + 1) * len(runs) // count]
-            write_job(path, self.experiment, share, self.replace)
+            write_job(path, self.experiment, share, self.replace, self.alone)
         try:
             self.launcher.launch(paths, self.folder)
         except (OSError, InputError):

@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 
 def tuning_key(settings: Settings, loader: Loader) -> str:
-    """What one choice serves: a method with its fixed settings on one data set, at any ratio and bit count."""
+    """What one choice serves: a method with its fixed settings on one data set, at any ratio and bits."""
     inputs = loader.inputs(settings)
     fixed = (f"{key}={value}" for key, value in changed_params(settings).items())
     place = inputs.source.dataset.name, inputs.source.label, inputs.protocol.name

@@ -9,7 +9,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -23,14 +23,18 @@ from metahash_bench.bench.plan import Planned
 from metahash_bench.bench.store import Record, Store, run_lock
 from metahash_bench.digest import code_digest
 from metahash_bench.errors import Unsupported
+from metahash_bench.progress import hidden_progress
 from metahash_bench.storage import home, write_atomically
 
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
-def write_job(path: Path, experiment: str, runs: list[Planned], replace: list[str]) -> None:
-    """Store a share of a sweep. `replace` lists the stored runs that a forced sweep does again."""
-    job = {"experiment": experiment, "replace": replace, "environment": worker_environment()}
+def write_job(path: Path, experiment: str, runs: list[Planned], replace: list[str], alone: bool) -> None:
+    """Store a share of a sweep. `replace` lists the stored runs that a forced sweep does again.
+
+    A run that is `alone` in its sweep shows its own progress.
+    """
+    job = {"experiment": experiment, "replace": replace, "alone": alone, "environment": worker_environment()}
     write_atomically(path, json.dumps(job | {"runs": [run.to_json() for run in runs]}))
 
 
@@ -45,7 +49,8 @@ def do_job(path: Path) -> None:
     stored = json.loads(path.read_bytes())
     os.environ.update(stored["environment"])
     store, loader = _session(path.parent)
-    with path.with_suffix(".journal").open("a", buffering=1) as journal:
+    display = nullcontext() if stored["alone"] else hidden_progress()
+    with display, path.with_suffix(".journal").open("a", buffering=1) as journal:
         for run in map(Planned.from_json, stored["runs"]):
             with run_lock(run.identity):
                 journal.write(f"+{run.identity}\n")

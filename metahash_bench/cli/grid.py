@@ -1,4 +1,4 @@
-"""From axes of values to the settings of each run. A method's setting multiplies only the methods that have it."""
+"""From axes of values to the settings of each run. A setting multiplies only the methods that have it."""
 
 import itertools
 import math

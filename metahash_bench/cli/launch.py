@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.utils import env_override
 from hydra.errors import HydraException
 from joblib import cpu_count
 from omegaconf import DictConfig
@@ -15,8 +16,10 @@ from omegaconf import DictConfig
 from metahash_bench.bench.worker import do_job
 from metahash_bench.cli.paths import CONF, presets
 from metahash_bench.errors import InputError, check_choice, check_number
+from metahash_bench.storage import home, write_atomically
 
 JOBS_PER_WORKER = 8  # enough to even out the load; each costs Hydra about 0.15 s
+LOCAL_RAY = ("address=local", "_node_ip_address=127.0.0.1", "include_dashboard=false")
 EXTRAS = {"ray": ("ray", "ray"), "slurm": ("submitit", "slurm"), "submitit_local": ("submitit", "slurm")}
 
 
@@ -24,19 +27,35 @@ EXTRAS = {"ray": ("ray", "ray"), "slurm": ("submitit", "slurm"), "submitit_local
 class HydraLauncher:
     overrides: list[str]
     jobs: int
+    starts_ray: bool
 
     def launch(self, jobs: list[Path], folder: Path) -> None:
-        os.environ["METAHASH_SWEEP_FOLDER"] = str(folder)
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        with initialize_config_dir(str(CONF), job_name="metahash-bench", version_base="1.3"):
+        changes = {"METAHASH_SWEEP_FOLDER": str(folder), **(_private_ray() if self.starts_ray else {})}
+        restored = {"HOME": str(Path.home())} if self.starts_ray else {}
+        with env_override(changes), initialize_config_dir(str(CONF), "metahash-bench", "1.3"):
             hydra = GlobalHydra.instance().hydra
             assert hydra is not None
             overrides = [*self.overrides, f"job=range({len(jobs)})"]
-            hydra.multirun("launch", partial(_do, jobs), overrides, with_log_configuration=False)
+            hydra.multirun("launch", partial(_do, jobs, restored), overrides, with_log_configuration=False)
 
 
-def _do(jobs: list[Path], config: DictConfig) -> None:
+def _do(jobs: list[Path], environment: dict[str, str], config: DictConfig) -> None:
+    os.environ.update(environment)
     do_job(jobs[config.job])
+
+
+def _private_ray() -> dict[str, str]:
+    """The environment in which a new local Ray cluster stays on loopback and calls nobody.
+
+    Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home folder
+    holds a cluster file.
+    """
+    write_atomically(home() / "ray" / "ray_bootstrap_config.yaml", "max_workers: 0\n")
+    return {
+        "HOME": str(home() / "ray"),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
 
 
 def make_launcher(overrides: list[str], runs: int, threads: int) -> HydraLauncher:
@@ -50,10 +69,14 @@ def make_launcher(overrides: list[str], runs: int, threads: int) -> HydraLaunche
     overrides = [f"{key}={value}" for key, value in (chosen | typed).items()]
     try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("launch", overrides)
+            config = compose("launch", overrides, return_hydra_config=True)
     except HydraException as error:
         raise InputError(str(error).splitlines()[0]) from error
     check_number("workers", config.workers, 1, 4096, whole=True)
     jobs = JOBS_PER_WORKER * config.workers if config.jobs is None else config.jobs
     check_number("jobs", jobs, 1, whole=True)
-    return HydraLauncher(overrides, jobs)
+    ray = config.hydra.launcher.get("ray")
+    starts_ray = ray is not None and ray.init.address in (None, "local")
+    if starts_ray:
+        overrides += [f"++hydra.launcher.ray.init.{option}" for option in LOCAL_RAY]
+    return HydraLauncher(overrides, jobs, starts_ray)

@@ -29,7 +29,7 @@ class MemoryHead(nn.Module):
 
 
 def diverse_prototypes(members: Tensor, count: int) -> Tensor:
-    """The centroid, then the `count` members that in turn most enlarge the determinant of the cosine kernel."""
+    """The centroid, then the `count` members that in turn most enlarge the cosine kernel's determinant."""
     chosen = [members.mean(dim=0)]
     residuals, direction = F.normalize(members), chosen[0]
     for _ in range(count):

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 
 
 @torch.no_grad()
-def training_curves(module: "HashingModule", steps_per_round: int) -> dict[str, Any]:
+def training_curves(module: "HashingModule") -> dict[str, Any]:
     task, rule = module.task, module.rule
     loss, meta_loss = module.history.T.tolist()
-    steps = [min((number + 1) * steps_per_round, module.hasher.steps) for number in range(module.rounds)]
+    steps = [module.steps_of(number).stop for number in range(module.rounds)]
     curves: dict[str, Any] = {"history": {"step": steps, "loss": loss}}
     if module.meta_params:
         curves["history"]["meta_loss"] = meta_loss

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
@@ -19,6 +19,9 @@ from metahash_bench.training.networks import Dropout, Model, Network, Parts, fea
 from metahash_bench.training.task import Batch, Task
 from metahash_bench.training.weighting import RULES
 
+if TYPE_CHECKING:
+    from metahash_bench.training.module import HashingModule
+
 IMAGES_PER_BATCH = 256
 CALIBRATION_ROWS = 2048
 
@@ -33,6 +36,7 @@ class DeepHasher(Hasher):
     dropout: float = 0.25
     lr: float = 3e-3
     weight_decay: float = 0.05
+    input_scale: float = 1.0  # the features' spread; a smaller one slows the first layer down
     meta_lr: float = 1e-3
     meta_batch_size: int = 100
     meta_every: int = 1
@@ -47,7 +51,7 @@ class DeepHasher(Hasher):
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         "lr": (1e-3, 3e-3, 1e-2),
         "dropout": (0.0, 0.25, 0.5),
-        "weight_decay": (0.05, 0.5),
+        "input_scale": (0.1, 0.3, 1.0),
     }
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
@@ -70,6 +74,10 @@ class DeepHasher(Hasher):
     def refresh(self, model: Model, task: Task, step: int) -> None:
         """Update state that no gradient trains. Called every 20 steps, from step 0, in evaluation mode."""
 
+    def learns_at(self, step: int) -> bool:
+        """Whether a meta step precedes this step, if there is anything for it to learn."""
+        return step % self.meta_every == 0
+
     def meta_parameters(self, parts: Parts) -> list[Tensor]:
         """Parameters among the parts that the meta-gradient trains instead of the loss."""
         return []
@@ -86,6 +94,7 @@ class DeepHasher(Hasher):
             check_number(name, getattr(self, name), 2, 2**16, whole=True)
         for name in ("lr", "weight_decay", "meta_lr", "backbone_lr"):
             check_number(name, getattr(self, name), 0)
+        check_number("input_scale", self.input_scale, 1e-3)
         check_number("dropout", self.dropout, 0, 0.95)
         check_number("image_size", self.image_size, 8, 1024, whole=True)
 
@@ -94,25 +103,31 @@ class DeepHasher(Hasher):
         import_module("torch._dynamo")  # the first optimiser imports it
 
     def learn(self, data: TrainingSet) -> None:
-        from metahash_bench.training.module import STEPS_PER_ROUND, HashingModule
         from metahash_bench.training.trainer import Checkpoints, train
 
         device = self._device()
         with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-            torch.manual_seed(self.seed)
-            task = self._task(data, device)
-            network = self._network(self._width(data.x), task.classes, pretrained=True).to(device).eval()
-            sample = torch.randperm(task.n)[:CALIBRATION_ROWS].to(device)
-            network.standardise.calibrate(feature_table(network, task, sample))
-            model = Model(network, Parts(self.parts(task)), self.losses).train()
-            rule = RULES[self.weighting](task)
-            exposure = rule.class_exposure(task)
-            task.log_prior = (exposure / exposure.sum()).log()
-            module = HashingModule(self, model, rule, task)
-            train(module, data.checkpoint and Checkpoints(module, data.checkpoint, self._identity(data)))
-            model.eval()
-            self.curves_ = training_curves(module, STEPS_PER_ROUND) | self.finish(model, task)
-        self.network_, self.n_classes_ = network, task.classes
+            module = self.build(data)
+            path = data.checkpoint
+            train(module, Checkpoints(module, path, self._identity(data)) if path else None)
+            module.eval()
+            self.curves_ = training_curves(module) | self.finish(module.model, module.task)
+        self.network_, self.n_classes_ = module.model.network, module.task.classes
+
+    def build(self, data: TrainingSet) -> "HashingModule":
+        """The LightningModule that `learn` trains, freshly initialised from the seed."""
+        from metahash_bench.training.module import HashingModule
+
+        torch.manual_seed(self.seed)
+        task = self._task(data, self._device())
+        network = self._network(self._width(data.x), task.classes, pretrained=True).to(task.device).eval()
+        sample = torch.randperm(task.n)[:CALIBRATION_ROWS].to(task.device)
+        network.standardise.calibrate(feature_table(network, task, sample), self.input_scale)
+        model = Model(network, Parts(self.parts(task)), self.losses).train()
+        rule = RULES[self.weighting](task)
+        exposure = rule.class_exposure(task)
+        task.log_prior = (exposure / exposure.sum()).log()
+        return HashingModule(self, model, rule, task)
 
     def finish(self, model: Model, task: Task) -> dict[str, Any]:
         """Keep what is needed from the trained model, and return any further diagnostics."""
@@ -194,4 +209,6 @@ class DeepHasher(Hasher):
 
 
 def _tensor(features: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.require(features, np.float32, "W")).to(device)
+    """torch takes neither read-only memory nor negative strides, which even a single row can have."""
+    shareable = features.flags.writeable and min(features.strides) > 0
+    return torch.from_numpy(features if shareable else features.copy()).to(device, torch.float32)

@@ -26,7 +26,7 @@ class Backbone(nn.Module):
     def __init__(self, name: str, size: int, precision: str, pretrained: bool) -> None:
         super().__init__()
         body, self.width, mean, std = create_backbone(name, size, pretrained)
-        self.body = body.requires_grad_().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body = body.requires_grad_().to(memory_format=torch.channels_last)
         self.precision = precision
         self.register_buffer("mean", 255 * torch.as_tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("std", 255 * torch.as_tensor(std).view(1, 3, 1, 1))

@@ -59,9 +59,11 @@ class HashingModule(LightningModule):
     def configure_optimizers(self) -> list[torch.optim.AdamW]:
         return self.steppers
 
+    def steps_of(self, number: int) -> range:
+        return range(number * STEPS_PER_ROUND, min((number + 1) * STEPS_PER_ROUND, self.hasher.steps))
+
     def training_step(self, number: int) -> None:
-        hasher, task = self.hasher, self.task
-        steps = range(number * STEPS_PER_ROUND, min((number + 1) * STEPS_PER_ROUND, hasher.steps))
+        hasher, task, steps = self.hasher, self.task, self.steps_of(number)
         torch.manual_seed(np.random.SeedSequence([hasher.seed, number]).generate_state(1)[0])
         with torch.no_grad(), evaluating(self.model):
             hasher.refresh(self.model, task, steps.start)
@@ -71,10 +73,10 @@ class HashingModule(LightningModule):
         with twice_differentiable() if self.meta_params else nullcontext():
             for step, chosen, meta_chosen in zip(steps, rows, meta_rows, strict=True):
                 done = step / hasher.steps
-                learns = self.meta_params and step % hasher.meta_every == 0
+                learns = self.meta_params and hasher.learns_at(step)
                 meta_batch = task.batch(meta_chosen, done, meta=True) if learns else None
                 sums += self.step(task.batch(chosen, done, augment=True), meta_batch)
-        meta_steps = sum(step % hasher.meta_every == 0 for step in steps)
+        meta_steps = sum(hasher.learns_at(step) for step in steps)
         self.history[number] = sums / sums.new_tensor([len(steps), max(meta_steps, 1)])
         if not sums.isfinite().all():
             raise Diverged(f"the loss became NaN or infinite by step {steps.stop}; try a lower lr")

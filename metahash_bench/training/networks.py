@@ -10,7 +10,7 @@ from metahash_bench.training.task import Batch, Task
 
 
 class Dropout(nn.Module):
-    """Dropout in steps of 1/256. Each random word serves eight units: `nn.Dropout` costs as much as a layer."""
+    """Dropout in steps of 1/256, eight units to a random word. `nn.Dropout` costs as much as a layer."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class Dropout(nn.Module):
 
 
 class Standardise(nn.Module):
-    """Centres features and brings their mean variance to 1. One scale for all keeps their geometry."""
+    """Centres features and scales them. One scale for all keeps their geometry."""
 
     mean: Tensor
     scale: Tensor
@@ -35,17 +35,17 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("scale", torch.ones(()))
 
-    def calibrate(self, features: Tensor) -> None:
+    def calibrate(self, features: Tensor, wanted_spread: float) -> None:
         self.mean = features.mean(dim=0)
         spread = (features - self.mean).square().mean().sqrt()
-        self.scale = torch.where(spread > 0, 1 / spread, 1.0)
+        self.scale = torch.where(spread > 0, wanted_spread / spread, 1.0)
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) * self.scale
 
 
 class Network(nn.Module):
-    """backbone (the identity on frozen features) → standardise → head. The signs of its outputs are the code."""
+    """backbone (the identity on frozen features) → standardise → head. Its outputs' signs are the code."""
 
     def __init__(self, backbone: nn.Module, width: int, head: nn.Module) -> None:
         super().__init__()

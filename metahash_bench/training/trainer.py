@@ -13,9 +13,11 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from metahash_bench.errors import InputError
+from metahash_bench.progress import progress
 from metahash_bench.storage import atomic_path, check_version
 from metahash_bench.training.module import HashingModule
 
@@ -67,7 +69,13 @@ class Checkpoints(Callback):
 def train(module: HashingModule, checkpoints: Checkpoints | None) -> None:
     first = checkpoints.restore() if checkpoints else 0
     device = module.task.device
-    with _lightning_contained(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+    repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True)
+    with lightning_contained(), repeatable, progress("Training", module.hasher.steps, "step") as bar:
+        advance = LambdaCallback(
+            on_train_batch_end=lambda _trainer, _module, _outputs, number, _index: bar.update(
+                module.steps_of(number).stop - bar.n
+            )
+        )
         Trainer(
             accelerator=device.type,
             devices=[device.index or 0] if device.type == "cuda" else 1,
@@ -76,14 +84,14 @@ def train(module: HashingModule, checkpoints: Checkpoints | None) -> None:
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-            callbacks=[checkpoints] if checkpoints else [],
+            callbacks=[advance, checkpoints] if checkpoints else [advance],
             plugins=[LightningEnvironment()],  # one process per run, even inside a Slurm job
         ).fit(module, train_dataloaders=range(first, module.rounds))
     module.to(device)
 
 
 @contextmanager
-def _lightning_contained() -> Iterator[None]:
+def lightning_contained() -> Iterator[None]:
     """Silence Lightning's banners, and undo its turning Ctrl-C and SIGTERM into a plain exit."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)

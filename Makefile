@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXPERIMENT ?= default
+ARGS ?=
+PORT ?= 5000
+
+BIN := $(VENV)/bin
+CLI := $(BIN)/metahash-bench
+
+.PHONY: install sweep tune publish ui smoke test lint bench
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-%: pyproject.toml | install
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+sweep: install
+	@$(CLI) sweep $(EXPERIMENT) $(ARGS)
+
+tune: install
+	@$(CLI) tune $(EXPERIMENT) $(ARGS)
+
+# Copies a finished study's table and figures into experiments/, to be committed.
+publish: sweep
+	@$(BIN)/python -m benchmarks.publish $(EXPERIMENT)
+
+ui: install
+	@$(CLI) ui --port $(PORT)
+
+smoke: install
+	$(BIN)/python -m benchmarks.smoke $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,145 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.func import functional_call
+
+import metahash_bench as mb
+from metahash_bench.training import weighting
+from metahash_bench.training.meta import meta_gradient
+from metahash_bench.training.networks import Dropout
+from metahash_bench.training.task import RowStream, Task
+from metahash_bench.training.weighting import RULES, normalised
+
+RATE = 0.1
+Y = np.repeat([0, 1, 2, 3], [200, 60, 12, 10])
+X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(len(Y), 16))).astype(np.float32)
+
+
+class Regression(nn.Module):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers = nn.Sequential(*layers).double()
+
+    def forward(self, batch):
+        return (self.layers(batch[:, :3])[:, 0] - batch[:, 3]).square()
+
+
+def problem(*layers):
+    net = nn.Sequential(nn.Linear(1, 5), nn.Tanh(), nn.Linear(5, 1), nn.Sigmoid()).double()
+    return Regression(*layers), net, torch.randn(4, 4).double(), torch.randn(2, 4).double()
+
+
+def ours(model, net, batch, meta_batch):
+    losses = model(batch)
+    shares = normalised(net(losses.detach()[:, None])[:, 0])
+    params = dict(model.named_parameters())
+    return meta_gradient(model, params, losses, shares, meta_batch, RATE, list(net.parameters()))[1]
+
+
+def unrolled(model, net, batch, meta_batch):
+    """The meta loss by plain double backward, on a copy of the model."""
+    model = copy.deepcopy(model)
+    params = dict(model.named_parameters())
+    losses = model(batch)
+    weights = net(losses.detach()[:, None])[:, 0]
+    slopes = torch.autograd.grad(losses @ weights / weights.sum(), params.values(), create_graph=True)
+    trial = {name: p - RATE * slope for (name, p), slope in zip(params.items(), slopes, strict=True)}
+    return functional_call(model.eval(), trial, meta_batch).mean()
+
+
+def test_the_meta_gradient_matches_finite_differences():
+    torch.manual_seed(0)
+    model, net, *batches = problem(nn.Linear(3, 1))
+    gradient = ours(model, net, *batches)[0]
+    differences = torch.zeros(5).double()
+    for unit in range(5):
+        for sign in (1, -1):
+            moved = copy.deepcopy(net)
+            moved[0].weight.data[unit] += sign * 1e-6
+            differences[unit] += sign * unrolled(model, moved, *batches).item() / 2e-6
+    assert gradient.abs().max() > 1e-4
+    torch.testing.assert_close(gradient[:, 0], differences, rtol=1e-5, atol=1e-9)
+
+
+def test_with_batchnorm_it_matches_double_backward_and_the_trial_step_changes_nothing():
+    torch.manual_seed(0)
+    model, net, batch, meta_batch = problem(nn.Linear(3, 6), nn.BatchNorm1d(6), nn.ReLU(), nn.Linear(6, 1))
+    expected = torch.autograd.grad(unrolled(model, net, batch, meta_batch), net.parameters())
+    one_forward_pass = copy.deepcopy(model)
+    one_forward_pass(batch)
+    torch.testing.assert_close(ours(model, net, batch, meta_batch), list(expected))
+    torch.testing.assert_close(model.state_dict(), one_forward_pass.state_dict(), rtol=0, atol=0)
+    assert all(module.training for module in model.modules())
+    assert all(param.grad is None for param in model.parameters())
+
+
+def test_weights_are_divided_by_their_sum_unless_it_is_zero():
+    losses = torch.tensor([1.0, 3.0])
+    assert losses @ normalised(torch.tensor([0.2, 0.6])) == pytest.approx(2.5)
+    assert losses @ normalised(torch.zeros(2)) == 0
+
+
+def test_a_constant_weight_net_trains_like_no_weights(monkeypatch):
+    class Constant(weighting.MetaWeightNet):
+        def curves(self, losses):
+            return 0 * super().curves(losses) + 0.3
+
+    monkeypatch.setitem(RULES, "meta", Constant)
+    plain, weighted = (mb.create(name, steps=25, hidden=16).fit(X, Y) for name in ("latent", "metahash"))
+    torch.testing.assert_close(weighted.network_.state_dict(), plain.network_.state_dict(), atol=1e-4, rtol=0)
+
+
+def rule_for(name):
+    return RULES[name](Task(mb.TrainingSet(X, Y), None, torch.device("cpu"), 0))
+
+
+def test_fixed_rules_follow_their_formulas():
+    first, losses = torch.tensor([0, 200, 260, 272]), torch.tensor([0.0, 0.5, 1.0, 9.0])
+    counts = torch.tensor([200.0, 60, 12, 10])
+    for name, expected in {
+        "none": torch.ones(4),
+        "inverse_frequency": 1 / counts,
+        "effective_number": 1 / (1 - 0.999**counts),
+        "focal": (1 - (-losses).exp()) ** 2,
+    }.items():
+        torch.testing.assert_close(normalised(rule_for(name)(losses, first)), normalised(expected))
+
+
+def test_balanced_sampling_draws_classes_equally_often():
+    drawn = RowStream(np.arange(len(Y)), (0, 0), rule_for("balanced_sampling").shares).take(0, 20_000)
+    assert np.bincount(Y[drawn]) == pytest.approx([5000] * 4, rel=0.05)
+
+
+def test_class_aware_weights_group_classes_by_size():
+    assert rule_for("class_aware_meta").groups[[0, 200, 260, 272], 0].tolist() == [0, 1, 2, 2]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_every_rule_combines_with_every_deep_method(rule):
+    for name in mb.list_methods():
+        if isinstance(mb.create(name), mb.DeepHasher):
+            hasher = mb.create(name, weighting=rule, steps=3, hidden=8, batch_size=32).fit(X, Y)
+            assert np.isfinite(hasher.diagnostics()["history"]["loss"]).all()
+            assert ("weight_curve" in hasher.diagnostics()) == rule.endswith("meta")
+
+
+def test_a_drawn_meta_set_is_balanced():
+    rows = Task(mb.TrainingSet(X[:-7], Y[:-7]), None, torch.device("cpu"), 0).meta_rows
+    assert np.bincount(Y[rows]).tolist() == [10] * 4
+
+
+def test_an_epoch_holds_each_row_once_and_any_stretch_can_be_had_again():
+    stream = RowStream(np.arange(7), (0, 0))
+    whole = stream.take(0, 35)
+    assert (np.sort(whole.reshape(5, 7)) == np.arange(7)).all()
+    assert np.array_equal(stream.take(10, 20), whole[10:30])
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.25)(torch.ones(301, 333))
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
