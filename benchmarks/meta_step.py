@@ -20,6 +20,7 @@ from betty.problems import ImplicitProblem, IterativeProblem
 import metahash_bench as mb
 from benchmarks.timing import Row, race
 from metahash_bench.data.images import ArrayImages
+from metahash_bench.training import tangents
 from metahash_bench.training.module import HashingModule
 from metahash_bench.training.task import Batch
 from metahash_bench.training.weighting import normalised
@@ -28,10 +29,19 @@ CLASSES = 100
 Step = Callable[[], object]
 
 
+def plain_copy(module: HashingModule) -> tuple[torch.nn.Module, torch.nn.Module]:
+    """The model with torch's own layers, and the weight net."""
+    model, rule = copy.deepcopy(module.model), copy.deepcopy(module.rule)
+    for layer in model.modules():
+        if type(layer).__module__ == tangents.__name__:
+            layer.__class__ = type(layer).__base__
+    return model, rule
+
+
 def with_higher(
     module: HashingModule, batch: Batch, meta_batch: Batch, rate: float
 ) -> tuple[Step, torch.nn.Module]:
-    model, rule = copy.deepcopy(module.model), copy.deepcopy(module.rule)
+    model, rule = plain_copy(module)
     trial_optimizer = torch.optim.SGD(model.parameters(), rate)
     optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
     meta_optimizer = torch.optim.AdamW(rule.parameters(), fused=True)
@@ -58,7 +68,7 @@ def with_betty(
     module: HashingModule, batch: Batch, meta_batch: Batch, rate: float
 ) -> tuple[Step, torch.nn.Module]:
     """Betty's real step must use its trial step's optimiser, plain SGD, which is cheaper than our AdamW."""
-    model, rule = copy.deepcopy(module.model), copy.deepcopy(module.rule)
+    model, rule = plain_copy(module)
 
     class Inner(IterativeProblem):
         def training_step(self, _: object) -> torch.Tensor:
@@ -83,7 +93,9 @@ def with_betty(
 
     def step() -> None:
         engine.train_step()
+        # Betty copies these for its roll-back, which today's torch allows only for leaves.
         inner.params = [param.detach().requires_grad_() for param in inner.params]
+        inner.optimizer.state = [{} for _ in inner.params]
 
     return step, rule
 
@@ -96,7 +108,7 @@ def peak_megabytes(step: Step) -> float:
     return max(itertools.accumulate(event.nbytes() for event in events if event.name() == "[memory]")) / 1e6
 
 
-def compare(work: str, x: object, must: float, repeats: int, **params: object) -> Row:
+def compare(work: str, x: object, must: float, burst: int, rounds: int, **params: object) -> Row:
     hasher = mb.create("metahash", dropout=0.0, device="cpu", precision="float32", **params)
     module = hasher.build(mb.TrainingSet(x, np.arange(len(x)) % CLASSES))
     rows = torch.arange(len(x))
@@ -106,28 +118,35 @@ def compare(work: str, x: object, must: float, repeats: int, **params: object) -
     warnings.filterwarnings("ignore", module="betty|functorch|torch._functorch")
     peers = {"higher": with_higher, "betty-ml": with_betty}
     entrants = {name: make(module, batch, meta_batch, hasher.lr / 2) for name, make in peers.items()}
-    entrants["ours"] = (lambda: module.step(batch, meta_batch), module.rule)
-
-    gradients = {}
+    losses = module.model(batch)
+    shares = normalised(module.rule(losses.detach(), batch.rows))
+    ours = torch.cat(
+        [g.flatten() for g in module.meta_gradient(losses, shares, meta_batch, hasher.lr / 2)[1]]
+    )
+    del losses
     for name, (step, rule) in entrants.items():
         step()
-        gradients[name] = torch.cat([param.grad.flatten() for param in rule.parameters()])
-    for name in peers:
-        if (error := (gradients[name] - gradients["ours"]).norm() / gradients["ours"].norm()) > 0.02:
+        theirs = torch.cat([param.grad.flatten() for param in rule.parameters()])
+        if (error := (theirs - ours).norm() / ours.norm()) > 0.02:
             raise AssertionError(f"{name}'s meta-gradient differs from ours by {error:.1%}")
+    entrants["ours"] = (lambda: module.step(batch, meta_batch), module.rule)
 
     memory = ", ".join(f"{name} {peak_megabytes(step):.0f}" for name, (step, _) in entrants.items())
-    steps = {name: step for name, (step, _) in entrants.items()}
-    return race(work, steps.pop("ours"), steps, must=must, rounds=repeats, note=f"peak MB: {memory}")
+    bursts = {name: lambda step=step: [step() for _ in range(burst)] for name, (step, _) in entrants.items()}
+    row = race(work, bursts.pop("ours"), bursts, must=must, rounds=rounds, note=f"peak MB: {memory}")
+    note = f"{row.note} for {burst} steps" if burst > 1 else row.note
+    return replace(
+        row, ours_seconds=row.ours_seconds / burst, peer_seconds=row.peer_seconds / burst, note=note
+    )
 
 
 def rows() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     yield compare(
-        "Meta step, head 384-512-32-100, batch 128", rng.normal(size=(1000, 384)).astype("f"), 2, 300
+        "Meta step, head 384-512-32-100, batch 128", rng.normal(size=(1000, 384)).astype("f"), 2, 50, 9
     )
     images = ArrayImages(rng.integers(0, 256, (200, 64, 64, 3), dtype=np.uint8))
     sizes = {"image_size": 64, "batch_size": 32, "meta_batch_size": 32}
     yield compare(
-        "Meta step, ResNet-18, 64 px, batch 32", images, 1.3, 5, backbone="resnet18.a1_in1k", **sizes
+        "Meta step, ResNet-18, 64 px, batch 32", images, 1.3, 1, 5, backbone="resnet18.a1_in1k", **sizes
     )

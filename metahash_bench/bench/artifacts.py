@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 import subprocess
 from functools import cache
 from importlib import metadata
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from metahash_bench import __version__
 from metahash_bench.bench.store import Store, Stored
 from metahash_bench.data.features import Extractor
 from metahash_bench.digest import PACKAGE
@@ -22,15 +24,15 @@ if TYPE_CHECKING:
     from metahash_bench.metrics.scores import Scores
 
 CONFIG, DETAILS, CODES, HASHER = "config.json", "details.json", "codes.npz", "hasher.safetensors"
-LIBRARIES = "metahash-bench numpy scipy scikit-learn numba torch torchvision timm pytorch-lightning pillow"
+LIBRARIES = "numpy scipy scikit-learn numba torch torchvision timm pytorch-lightning pillow"
 
 
 @cache
 def provenance() -> dict[str, str]:
     """The library versions, and the commit if the package runs from a checkout."""
     versions = " ".join(f"{name}=={metadata.version(name)}" for name in LIBRARIES.split())
-    tags = {"versions": f"python=={platform.python_version()} {versions}"}
-    if (PACKAGE.parent / ".git").exists():
+    tags = {"versions": f"metahash-bench=={__version__} python=={platform.python_version()} {versions}"}
+    if (PACKAGE.parent / ".git").exists() and shutil.which("git"):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         commit = subprocess.run(command, cwd=PACKAGE.parent, capture_output=True, text=True).stdout
         tags["mlflow.source.git.commit"] = commit.strip()

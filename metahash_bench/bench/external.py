@@ -28,9 +28,16 @@ def log_external(
         **dict.fromkeys(("weighting", "default_weighting", "variant"), ""),
         **dict.fromkeys(("lam", "imbalance")),
         **dict.fromkeys(("features", "protocol"), "external"),
-        "dataset": dataset, "method": name, "bits": bits, "noise": 0, "seed": 0,
-        "truth": scores.truth, "k": scores.k, "database_codes": "encoded",
-        "comparison": digest(dataset, data_digest, scores.k), "split": data_digest,
+        "dataset": dataset,
+        "method": name,
+        "bits": bits,
+        "noise": 0,
+        "seed": 0,
+        "truth": scores.truth,
+        "k": scores.k,
+        "database_codes": "encoded",
+        "comparison": digest(dataset, data_digest, scores.k),
+        "split": data_digest,
     }
     cell = digest(columns)
     tags = artifacts.provenance() | {"kind": "external", "cell": cell, "columns": json.dumps(columns)}

@@ -13,7 +13,7 @@ class Latent(ClassifierHasher):
     Paper: Lin, Yang, Hsiao and Chen, Deep learning of binary hash codes for fast image retrieval, CVPR
     Workshops 2015.
 
-    Departures: the shared head and optimiser. The classifier reads 2h − 1, which is the same model with a
+    Departures: the shared head and optimiser. The classifier reads 2h − 1 = tanh(u/2), which is the same model with a
     centred input. Several labels share the cross-entropy target.
     """
 
@@ -21,4 +21,4 @@ class Latent(ClassifierHasher):
         return {"classifier": nn.Linear(self.bits, task.classes)}
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
-        return self.cross_entropy(parts.classifier(2 * u.sigmoid() - 1), batch)
+        return self.cross_entropy(parts.classifier((u / 2).tanh()), batch)

@@ -87,15 +87,14 @@ class MetaHashPlus(ClassifierHasher):
     def head(self, width: int, classes: int) -> nn.Module:
         if width > MAX_WIDTH:
             raise Unsupported(f"{self.name} takes up to {MAX_WIDTH:,} features, not {width:,}")
-        self._features = width
         return MetricHead(width, self.hidden, self.bits, self.dropout, self.input_scale)
 
     def parts(self, task: Task) -> dict[str, Tensor]:
-        means = torch.zeros(task.classes, self._features)
+        means = torch.zeros(task.classes, task.width)
         return {
             "means": means,
             "expected_means": means.clone(),
-            "donors": torch.zeros(DONORS, self._features),
+            "donors": torch.zeros(DONORS, task.width),
             "centres": hash_centres(task.classes, self.bits),
             "log_counts": task.counts.log() - task.counts.log().mean(),
             "borrowed": task.per_row(self.borrow / (self.borrow + task.counts))[:, None],

@@ -16,6 +16,7 @@ from metahash_bench.hasher import Hasher, TrainingSet
 from metahash_bench.training.curves import training_curves
 from metahash_bench.training.finetune import Backbone, ImageFeed, read_pixels
 from metahash_bench.training.networks import Dropout, Model, Network, Parts, feature_table
+from metahash_bench.training.tangents import InputLinear
 from metahash_bench.training.task import Batch, Task
 from metahash_bench.training.weighting import RULES
 
@@ -64,7 +65,7 @@ class DeepHasher(Hasher):
 
     def head(self, width: int, classes: int) -> nn.Module:
         """The layers from features to `bits` outputs."""
-        layers = nn.Linear(width, self.hidden), nn.ReLU(), Dropout(self.dropout)
+        layers = InputLinear(width, self.hidden), nn.ReLU(), Dropout(self.dropout)
         return nn.Sequential(*layers, nn.Linear(self.hidden, self.bits))
 
     def losses(self, model: Model, batch: Batch) -> Tensor:
@@ -123,6 +124,7 @@ class DeepHasher(Hasher):
         network = self._network(self._width(data.x), task.classes, pretrained=True).to(task.device).eval()
         sample = torch.randperm(task.n)[:CALIBRATION_ROWS].to(task.device)
         network.standardise.calibrate(feature_table(network, task, sample), self.input_scale)
+        task.width = len(network.standardise.mean)
         model = Model(network, Parts(self.parts(task)), self.losses).train()
         rule = RULES[self.weighting](task)
         exposure = rule.class_exposure(task)

@@ -1,51 +1,80 @@
 """The meta-gradient: differentiating the meta set's loss through a trial step."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
+
+from metahash_bench.training.tangents import InputLinear
 
 
 @contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
+def evaluating(modules: Sequence[nn.Module]) -> Iterator[None]:
     """Switch off dropout and BatchNorm updates for a while."""
-    training = [module for module in model.modules() if module.training]
-    for module in training:
-        vars(module)["training"] = False
+    training = [vars(module) for module in modules if module.training]
+    for state in training:
+        state["training"] = False
     try:
         yield
     finally:
-        for module in training:
-            vars(module)["training"] = True
+        for state in training:
+            state["training"] = True
 
 
-def meta_gradient(
-    model: nn.Module,
-    params: Mapping[str, Tensor],
-    losses: Tensor,
-    shares: Tensor,
-    meta_batch: object,
-    rate: float,
-    meta_params: Sequence[Tensor],
-) -> tuple[Tensor, Sequence[Tensor]]:
-    """The meta loss at ŵ = w − rate · ∇ Σ shares·losses, and its gradient for `meta_params`.
+class MetaGradient:
+    """For a model from batches to per-row losses. `meta_params` are learned; the trial step moves the rest."""
 
-    `losses` is the real step's own forward pass, whose graph is left intact, so the trial step costs no
-    forward pass and cannot touch a buffer. ŵ enters the meta pass as a leaf; the chain rule then reduces to
-    −rate · ∂⟨∇L_meta(ŵ), ∇ Σ shares·losses⟩. Where `meta_params` act through `shares` alone, that is one
-    tangent pass which yields the inner products ⟨∇L_meta, ∇ℓ_i⟩, and no Hessian term is ever computed.
-    """
-    slopes = torch.autograd.grad(losses, list(params.values()), shares, create_graph=True, allow_unused=True)
-    used = {name: slope for name, slope in zip(params, slopes, strict=True) if slope is not None}
-    with torch.no_grad():
-        trial = {name: params[name].add(slope, alpha=-rate).requires_grad_() for name, slope in used.items()}
-    with evaluating(model):
-        meta_loss = functional_call(model, trial, (meta_batch,), tie_weights=False).mean()
-    directions = torch.autograd.grad(meta_loss, list(trial.values()), materialize_grads=True)
-    del trial
-    gradients = torch.autograd.grad(
-        list(used.values()), meta_params, directions, retain_graph=True, materialize_grads=True
-    )
-    return meta_loss.detach(), [gradient * -rate for gradient in gradients]
+    def __init__(self, model: nn.Module, meta_params: Sequence[Tensor]) -> None:
+        self.model, self.meta_params = model, meta_params
+        self.modules = list(model.modules())
+        outer = set(map(id, meta_params))
+        self.slots = [
+            (module, name)
+            for module in self.modules
+            for name, param in module.named_parameters(recurse=False)
+            if param.requires_grad and id(param) not in outer
+        ]
+
+    def __call__(
+        self, losses: Tensor, shares: Tensor, meta_batch: object, rate: float
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The meta loss at ŵ = w − rate · ∇ Σ shares·losses, and its gradient for the meta parameters.
+
+        `losses` is the real step's own forward pass, whose graph is left intact, so the trial step costs no
+        forward pass and cannot touch a buffer. ŵ enters the meta pass as a leaf, and the chain rule reduces
+        to ∂⟨∇L_meta(ŵ), ŵ − w⟩. For sample weights that is one tangent pass, which yields the inner products
+        ⟨∇L_meta, ∇ℓ_i⟩ without a gradient per row.
+        """
+        fixed = {m: m.seen[1] for m in self.modules if isinstance(m, InputLinear) and m.seen is not None}
+        slots = [(module, name) for module, name in self.slots if module not in fixed]
+        params = [getattr(module, name) for module, name in slots]
+        moves = torch.autograd.grad(
+            losses, [*params, *fixed.values()], shares * -rate, create_graph=True, materialize_grads=True
+        )
+        with torch.no_grad():
+            trial = [param + move for param, move in zip(params, moves, strict=False)]
+            trial += [move.detach() for move in moves[len(params) :]]
+        try:
+            _install(slots, list(fixed), [leaf.requires_grad_() for leaf in trial])
+            with evaluating(self.modules):
+                meta_loss = self.model(meta_batch).mean()
+        finally:
+            _install(slots, list(fixed), [*params, *[None] * len(fixed)])
+        directions = torch.autograd.grad(meta_loss, trial, materialize_grads=True)
+        del trial
+        moves, directions = zip(
+            *(p for p in zip(moves, directions, strict=True) if p[0].grad_fn), strict=True
+        )
+        gradients = torch.autograd.grad(
+            moves, self.meta_params, directions, retain_graph=True, materialize_grads=True
+        )
+        return meta_loss.detach(), list(gradients)
+
+
+def _install(slots: list[tuple[nn.Module, str]], layers: list[InputLinear], values: list) -> None:
+    """What `torch.func.functional_call` does, without walking the model at every step."""
+    for (module, name), value in zip(slots, values, strict=False):
+        module._parameters[name] = value
+    for layer, value in zip(layers, values[len(slots) :], strict=True):
+        vars(layer)["step"] = value

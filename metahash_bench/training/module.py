@@ -11,8 +11,10 @@ from torch import Tensor
 
 from metahash_bench.errors import Diverged, InputError
 from metahash_bench.training.finetune import twice_differentiable
-from metahash_bench.training.meta import evaluating, meta_gradient
+from metahash_bench.training.meta import MetaGradient, evaluating
 from metahash_bench.training.networks import Model
+from metahash_bench.training.optimizer import FusedAdamW
+from metahash_bench.training.tangents import use_lean_layers
 from metahash_bench.training.task import Batch, RowStream, Task
 from metahash_bench.training.weighting import Rule, normalised
 
@@ -45,18 +47,20 @@ class HashingModule(LightningModule):
             [*rule.parameters(), *hasher.meta_parameters(model.parts)] if hasher.meta_lr else []
         )
         outer = {id(p) for p in hasher.meta_parameters(model.parts)}
-        self.params = {n: p for n, p in model.named_parameters() if p.requires_grad and id(p) not in outer}
-        backbone = [p for name, p in self.params.items() if name.startswith("network.backbone.")]
-        head = [p for name, p in self.params.items() if not name.startswith("network.backbone.")]
-        groups = [{"params": head, "peak": hasher.lr}, {"params": backbone, "peak": hasher.backbone_lr}]
-        self.steppers = [torch.optim.AdamW(groups, weight_decay=hasher.weight_decay, fused=True)]
+        backbone = [p for p in model.network.backbone.parameters() if p.requires_grad]
+        others = outer | set(map(id, backbone))
+        head = [p for p in model.parameters() if p.requires_grad and id(p) not in others]
+        groups = [{"params": head, "lr": hasher.lr}, {"params": backbone, "lr": hasher.backbone_lr}]
+        self.steppers = [FusedAdamW(groups, weight_decay=hasher.weight_decay)]
         if self.meta_params:
+            use_lean_layers(model)
+            self.meta_gradient = MetaGradient(model, self.meta_params)
             # The meta-gradient carries the learning rate as a factor, and would drown in Adam's usual eps.
             self.steppers.append(
-                torch.optim.AdamW(self.meta_params, hasher.meta_lr, eps=1e-14, weight_decay=0, fused=True)
+                FusedAdamW([{"params": self.meta_params}], lr=hasher.meta_lr, eps=1e-14, weight_decay=0)
             )
 
-    def configure_optimizers(self) -> list[torch.optim.AdamW]:
+    def configure_optimizers(self) -> list[FusedAdamW]:
         return self.steppers
 
     def steps_of(self, number: int) -> range:
@@ -65,51 +69,44 @@ class HashingModule(LightningModule):
     def training_step(self, number: int) -> None:
         hasher, task, steps = self.hasher, self.task, self.steps_of(number)
         torch.manual_seed(np.random.SeedSequence([hasher.seed, number]).generate_state(1)[0])
-        with torch.no_grad(), evaluating(self.model):
+        with torch.no_grad(), evaluating(list(self.model.modules())):
             hasher.refresh(self.model, task, steps.start)
         rows = self._draw(self.stream, steps, hasher.batch_size)
         meta_rows = self._draw(self.meta_stream, steps, min(hasher.meta_batch_size, len(task.meta_rows)))
-        sums = torch.zeros(2, device=task.device)
+        losses, meta_losses = [], []
         with twice_differentiable() if self.meta_params else nullcontext():
             for step, chosen, meta_chosen in zip(steps, rows, meta_rows, strict=True):
                 done = step / hasher.steps
                 learns = self.meta_params and hasher.learns_at(step)
                 meta_batch = task.batch(meta_chosen, done, meta=True) if learns else None
-                sums += self.step(task.batch(chosen, done, augment=True), meta_batch)
-        meta_steps = sum(hasher.learns_at(step) for step in steps)
-        self.history[number] = sums / sums.new_tensor([len(steps), max(meta_steps, 1)])
-        if not sums.isfinite().all():
+                loss, meta_loss = self.step(task.batch(chosen, done, augment=True), meta_batch)
+                losses.append(loss)
+                meta_losses += [] if meta_loss is None else [meta_loss]
+        self.history[number] = self.history[number - 1]  # a round without a meta step repeats the last value
+        for column, values in enumerate(filter(None, (losses, meta_losses))):
+            self.history[number, column] = torch.stack(values).mean()
+        if not self.history[number].isfinite().all():
             raise Diverged(f"the loss became NaN or infinite by step {steps.stop}; try a lower lr")
 
-    def step(self, batch: Batch, meta_batch: Batch | None) -> Tensor:
-        """The real step, preceded by the trial step and meta update if there is a meta batch."""
-        optimizer = self.steppers[0]
+    def step(self, batch: Batch, meta_batch: Batch | None) -> tuple[Tensor, Tensor | None]:
+        """The real step, after a trial step and meta update if there is a meta batch. Returns both losses."""
         factor = min(1, (batch.progress + 1 / self.hasher.steps) / WARM_UP)
         factor *= (1 + math.cos(math.pi * batch.progress)) / 2
-        for group in optimizer.param_groups:
-            group["lr"] = group["peak"] * factor
-
         losses = self.model(batch)
         if losses.shape != batch.rows.shape:
             raise InputError(f"loss must return one value per row, not shape {tuple(losses.shape)}")
-        values = losses.detach()
-        meta_loss = values.new_zeros(())
+        values, meta_loss = losses.detach(), None
         if meta_batch is not None:
             shares = normalised(self.rule(values, batch.rows))
-            rate = self.hasher.lr * factor
-            meta_loss, gradients = meta_gradient(
-                self.model, self.params, losses, shares, meta_batch, rate, self.meta_params
-            )
-            for param, gradient in zip(self.meta_params, gradients, strict=True):
-                param.grad = gradient
-            self.steppers[1].step()
+            meta_loss, gradients = self.meta_gradient(losses, shares, meta_batch, self.hasher.lr * factor)
+            self.steppers[1].descend(gradients)
         with torch.no_grad():
             shares = normalised(self.rule(values, batch.rows))
-        torch.autograd.backward(losses, shares, inputs=list(self.params.values()))
-        optimizer.step()
-        for param in self.params.values():
-            param.grad = None
-        return torch.stack([values @ shares, meta_loss])
+        optimizer = self.steppers[0]
+        optimizer.descend(
+            torch.autograd.grad(losses, optimizer.params, shares, materialize_grads=True), factor
+        )
+        return values @ shares, meta_loss
 
     def _draw(self, stream: RowStream, steps: range, size: int) -> Tensor:
         rows = stream.take(steps.start * size, len(steps) * size)

@@ -1,6 +1,7 @@
 """The hashing network, and the model that joins it to a method's loss."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -8,20 +9,27 @@ from torch import Tensor, nn
 
 from metahash_bench.training.task import Batch, Task
 
+DROPOUT_OFFSETS = 2**18
+
 
 class Dropout(nn.Module):
-    """Dropout in steps of 1/256, eight units to a random word. `nn.Dropout` costs as much as a layer."""
+    """Each mask is a random window into one long mask. Drawing it afresh costs as much as a layer."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.cut = min(round(rate * 256), 255)
+        self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.cut:
+        if not self.training or not self.rate:
             return x
-        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
-        draws = words.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype)
-        return x * draws.sub_(self.cut - 1).clamp_(0, 1).mul_(256 / (256 - self.cut))
+        mask = _long_mask(self.rate, x.numel() + DROPOUT_OFFSETS, x.device)
+        return x * mask.narrow(0, int(torch.randint(DROPOUT_OFFSETS, ())), x.numel()).view(x.shape)
+
+
+@lru_cache(4)
+def _long_mask(rate: float, length: int, device: torch.device) -> Tensor:
+    draws = torch.rand(length, generator=torch.Generator().manual_seed(0))
+    return ((draws >= rate) / (1 - rate)).to(device)
 
 
 class Standardise(nn.Module):
@@ -41,7 +49,7 @@ class Standardise(nn.Module):
         self.scale = torch.where(spread > 0, wanted_spread / spread, 1.0)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) * self.scale
+        return (features - self.mean).mul_(self.scale)
 
 
 class Network(nn.Module):

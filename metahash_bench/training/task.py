@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,11 +19,22 @@ class Batch:
 
     x: Tensor
     y: Tensor  # class numbers (n,), or multi-hot rows (n, C)
-    target: Tensor  # float 0/1 (n, C) in both cases
+    classes: int
     rows: Tensor  # positions in the training set
     log_prior: Tensor  # log of each class's share in the stream that this batch comes from
     progress: float  # from 0 to 1 over the training
     meta: bool = False
+
+    @cached_property
+    def target(self) -> Tensor:
+        """The labels as floats of 0 and 1, (n, C)."""
+        return _target(self.y, self.classes)
+
+
+def _target(y: Tensor, classes: int) -> Tensor:
+    if y.ndim == 2:
+        return y.float()
+    return torch.zeros(len(y), classes, device=y.device).scatter_(1, y[:, None], 1.0)
 
 
 class Task:
@@ -33,6 +45,7 @@ class Task:
     ) -> None:
         self.inputs = inputs  # (rows, augment) -> what the network takes
         self.device = device
+        self.width = 0  # of the features that the head takes; known once the network is built
         self.multilabel = data.multilabel
         self.n, self.classes = len(data.y), len(data.counts)
         self.y = torch.tensor(data.y, device=device)
@@ -41,10 +54,7 @@ class Task:
         self.meta_rows = data.meta if data.meta is not None else _draw_meta_set(data, seed)
 
     def target(self, rows: Tensor) -> Tensor:
-        y = self.y[rows]
-        if self.multilabel:
-            return y.float()
-        return torch.zeros(len(y), self.classes, device=self.device).scatter_(1, y[:, None], 1.0)
+        return _target(self.y[rows], self.classes)
 
     def per_row(self, class_values: Tensor) -> Tensor:
         """A value for each training row: its class's, or the mean over its labels."""
@@ -64,8 +74,7 @@ class Task:
         self, rows: Tensor, progress: float = 1.0, *, meta: bool = False, augment: bool = False
     ) -> Batch:
         log_prior = torch.zeros_like(self.log_prior) if meta else self.log_prior
-        x = self.inputs(rows, augment)
-        return Batch(x, self.y[rows], self.target(rows), rows, log_prior, progress, meta)
+        return Batch(self.inputs(rows, augment), self.y[rows], self.classes, rows, log_prior, progress, meta)
 
 
 def _draw_meta_set(data: TrainingSet, seed: int) -> np.ndarray:

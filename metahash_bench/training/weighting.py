@@ -114,5 +114,4 @@ RULES: dict[str, Callable[[Task], Rule]] = {
 
 def normalised(weights: Tensor) -> Tensor:
     """Weights that sum to 1. All-zero weights stay zero."""
-    total = weights.sum()
-    return weights / torch.where(total > 0, total, 1.0)
+    return weights / (weights.sum() + 1e-30)

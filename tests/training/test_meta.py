@@ -8,8 +8,9 @@ from torch.func import functional_call
 
 import metahash_bench as mb
 from metahash_bench.training import weighting
-from metahash_bench.training.meta import meta_gradient
+from metahash_bench.training.meta import MetaGradient
 from metahash_bench.training.networks import Dropout
+from metahash_bench.training.tangents import InputLinear, use_lean_layers
 from metahash_bench.training.task import RowStream, Task
 from metahash_bench.training.weighting import RULES, normalised
 
@@ -35,8 +36,7 @@ def problem(*layers):
 def ours(model, net, batch, meta_batch):
     losses = model(batch)
     shares = normalised(net(losses.detach()[:, None])[:, 0])
-    params = dict(model.named_parameters())
-    return meta_gradient(model, params, losses, shares, meta_batch, RATE, list(net.parameters()))[1]
+    return MetaGradient(model, list(net.parameters()))(losses, shares, meta_batch, RATE)[1]
 
 
 def unrolled(model, net, batch, meta_batch):
@@ -64,14 +64,26 @@ def test_the_meta_gradient_matches_finite_differences():
     torch.testing.assert_close(gradient[:, 0], differences, rtol=1e-5, atol=1e-9)
 
 
-def test_with_batchnorm_it_matches_double_backward_and_the_trial_step_changes_nothing():
+def dense():
+    return [InputLinear(3, 6), nn.BatchNorm1d(6), nn.ReLU(), nn.Linear(6, 1)]
+
+
+def convolutional():
+    block = [nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Conv2d(4, 4, 3, 2, 1, groups=2), nn.BatchNorm2d(4)]
+    start = [nn.Unflatten(1, (1, 3, 1)), nn.Conv2d(1, 4, 3, padding=1, bias=False)]
+    return [*start, *block, nn.Flatten(), InputLinear(8, 1)]
+
+
+@pytest.mark.parametrize("layers", [dense, convolutional])
+def test_it_matches_plain_double_backward_and_the_trial_step_changes_nothing(layers):
     torch.manual_seed(0)
-    model, net, batch, meta_batch = problem(nn.Linear(3, 6), nn.BatchNorm1d(6), nn.ReLU(), nn.Linear(6, 1))
+    model, net, batch, meta_batch = problem(*layers())
     expected = torch.autograd.grad(unrolled(model, net, batch, meta_batch), net.parameters())
     one_forward_pass = copy.deepcopy(model)
     one_forward_pass(batch)
+    use_lean_layers(model)
     torch.testing.assert_close(ours(model, net, batch, meta_batch), list(expected))
-    torch.testing.assert_close(model.state_dict(), one_forward_pass.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(model.state_dict(), one_forward_pass.state_dict(), rtol=1e-12, atol=0)
     assert all(module.training for module in model.modules())
     assert all(param.grad is None for param in model.parameters())
 

@@ -5,6 +5,7 @@ import torch
 import metahash_bench as mb
 from metahash_bench.training import finetune, trainer
 from metahash_bench.training.module import HashingModule
+from metahash_bench.training.optimizer import FusedAdamW
 
 Y = np.repeat([0, 1, 2], [40, 15, 5])
 X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(60, 16))).astype(np.float32)
@@ -124,3 +125,15 @@ def test_streamed_images_train_like_cached_ones(untrained_backbones, monkeypatch
     cached = fit()
     monkeypatch.setattr(finetune, "MAX_CACHED_BYTES", 0)
     torch.testing.assert_close(fit(), cached)
+
+
+def test_the_lean_optimiser_equals_torchs_adamw_in_any_memory_layout():
+    torch.manual_seed(0)
+    start = torch.randn(4, 3, 2, 2).contiguous(memory_format=torch.channels_last)
+    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    lean, plain = FusedAdamW([{"params": [ours]}], lr=0.2), torch.optim.AdamW([theirs], 0.1)
+    for _ in range(3):
+        theirs.grad = torch.randn(4, 3, 2, 2)
+        lean.descend([theirs.grad], factor=0.5)
+        plain.step()
+    torch.testing.assert_close(ours, theirs)

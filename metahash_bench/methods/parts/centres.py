@@ -7,7 +7,7 @@ from torch.nn import functional as F
 CANDIDATES_PER_CLASS = 20
 SEMANTIC_STEPS = 200
 CLASSES_PER_STEP = 1024
-MAX_OVERLAP = 0.4  # two semantic centres should differ in at least 30% of their bits
+MAX_OVERLAP = 0.3  # two semantic centres should differ in at least 35% of their bits
 
 
 def hash_centres(classes: int, bits: int) -> Tensor:
