@@ -14,7 +14,6 @@ from metahash_bench.data.protocol import Protocol
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.data.splits import Split, make_split
 from metahash_bench.digest import digest
-from metahash_bench.errors import InputError
 
 
 @dataclass(eq=False)
@@ -89,8 +88,6 @@ class Loader:
 
     def _load_source(self, key: str, extractor: Extractor, finetune: bool) -> Source:
         dataset = self._dataset(key)
-        if finetune and (extractor.kind != "timm" or extractor.size is None):
-            raise InputError("finetune=true needs a backbone and a size, such as features=resnet18")
         return Source(dataset, extractor.resolved(dataset), finetune)
 
     def _load_inputs(

@@ -89,6 +89,8 @@ def _resolve(config: DictConfig, point: dict[str, Any]) -> dict[str, Any]:
     check_choice("device", shared["device"], ("auto", "cpu", "cuda"))
     Protocol(**shared["protocol"]).check()
     Extractor(**shared["features"]).check()
+    if shared["finetune"] and None in (shared["features"]["backbone"], shared["features"]["size"]):
+        raise InputError("finetune=true needs a backbone and a size, such as features=resnet18")
     _anchor_paths(shared)
     for plugin in shared["plugins"]:
         import_plugin(plugin)

@@ -1,6 +1,7 @@
 """Handing a sweep's jobs to a Hydra launcher, as one multirun."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -36,12 +37,24 @@ class HydraLauncher:
             hydra = GlobalHydra.instance().hydra
             assert hydra is not None
             overrides = [*self.overrides, f"job=range({len(jobs)})"]
-            hydra.multirun("launch", partial(_do, jobs, restored), overrides, with_log_configuration=False)
+            (ended,) = hydra.multirun("launch", partial(_do, jobs, restored), overrides, False)
+        for job in ended:
+            if job.return_value is not None:
+                raise job.return_value
 
 
-def _do(jobs: list[Path], environment: dict[str, str], config: DictConfig) -> None:
+def _do(jobs: list[Path], environment: dict[str, str], config: DictConfig) -> Exception | None:
+    """A failing store or disk ends all jobs. Its error is returned, since Hydra would print a raised one."""
     os.environ.update(environment)
-    do_job(jobs[config.job])
+    stop = jobs[config.job].with_name("stop")
+    try:
+        if not stop.exists():
+            do_job(jobs[config.job])
+    except (OSError, InputError) as error:
+        with suppress(OSError):
+            stop.touch()
+        return error
+    return None
 
 
 def _private_ray() -> dict[str, str]:

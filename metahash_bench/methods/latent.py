@@ -13,8 +13,8 @@ class Latent(ClassifierHasher):
     Paper: Lin, Yang, Hsiao and Chen, Deep learning of binary hash codes for fast image retrieval, CVPR
     Workshops 2015.
 
-    Departures: the shared head and optimiser. The classifier reads 2h − 1 = tanh(u/2), which is the same model with a
-    centred input. Several labels share the cross-entropy target.
+    Departures: the shared head and optimiser. The classifier reads 2h − 1 = tanh(u/2), which is the same
+    model with a centred input. Several labels share the cross-entropy target.
     """
 
     def parts(self, task: Task) -> dict[str, nn.Module]:

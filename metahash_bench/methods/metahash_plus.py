@@ -7,6 +7,7 @@ from metahash_bench.errors import Unsupported, check_choice, check_number
 from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
 from metahash_bench.methods.parts.classifier import ClassifierHasher
 from metahash_bench.methods.parts.geometry import DONORS, Geometry
+from metahash_bench.methods.parts.pairs import balanced_pair_loss
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Dropout, Model, Parts, feature_table
 from metahash_bench.training.task import Batch, Task
@@ -150,6 +151,8 @@ class MetaHashPlus(ClassifierHasher):
         )
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
+        if batch.y.ndim == 2:  # a row with several labels has no one centre to go to
+            return balanced_pair_loss(u.tanh(), batch.target, self.scale)
         logits = self.scale / self.bits * u.tanh() @ parts.centres.T
         if not batch.meta:
             logits = logits + (self.tail_margin + 0.3 * parts.strengths[3]) * parts.log_counts

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from metahash_bench.data.images import ArrayImages, Images
+from metahash_bench.data.inference import choose_device
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError, check_choice, check_number
 from metahash_bench.hasher import Hasher, TrainingSet
@@ -157,17 +158,22 @@ class DeepHasher(Hasher):
         }
         if not torch.cuda.is_available():
             self.device = "auto"
-        with torch.random.fork_rng([]):
-            network = self._network(self.n_features_in_, self.n_classes_, pretrained=False)
-        network.load_state_dict(tensors)
+        try:
+            width = len(tensors["standardise.mean"])
+            with torch.device("meta"):  # sizes from a file's header are checked before memory is spent
+                needed = sum(t.numel() for t in self.head(width, self.n_classes_).state_dict().values())
+            if needed > sum(tensor.numel() for tensor in tensors.values()):
+                raise RuntimeError("it holds fewer weights than its settings need")
+            with torch.random.fork_rng([]):
+                network = self._network(width, self.n_classes_, pretrained=False)
+            network.load_state_dict(tensors)
+        except (KeyError, RuntimeError) as error:
+            raise InputError(f"the saved network does not fit the method {self.name}: {error}") from error
         self.network_ = network.to(self._device()).eval()
 
     def _device(self) -> torch.device:
         """A head alone trains as fast on the CPU, so `auto` takes the GPU only for a backbone."""
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("device is cuda, but torch finds no GPU")
-        wanted = self.device == "cuda" or (self.device == "auto" and self.backbone is not None)
-        return torch.device("cuda" if wanted and torch.cuda.is_available() else "cpu")
+        return choose_device("cpu" if self.device == "auto" and self.backbone is None else self.device)
 
     def _task(self, data: TrainingSet, device: torch.device) -> Task:
         if isinstance(data.x, Images):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +24,7 @@ def evaluating(modules: Sequence[nn.Module]) -> Iterator[None]:
 
 
 class MetaGradient:
-    """For a model from batches to per-row losses. `meta_params` are learned; the trial step moves the rest."""
+    """For a model from batches to per-row losses. The trial step moves all but `meta_params`."""
 
     def __init__(self, model: nn.Module, meta_params: Sequence[Tensor]) -> None:
         self.model, self.meta_params = model, meta_params
@@ -72,7 +73,7 @@ class MetaGradient:
         return meta_loss.detach(), list(gradients)
 
 
-def _install(slots: list[tuple[nn.Module, str]], layers: list[InputLinear], values: list) -> None:
+def _install(slots: list[tuple[nn.Module, str]], layers: list[InputLinear], values: Sequence[Any]) -> None:
     """What `torch.func.functional_call` does, without walking the model at every step."""
     for (module, name), value in zip(slots, values, strict=False):
         module._parameters[name] = value

@@ -1,4 +1,4 @@
-"""AdamW without the bookkeeping that `Optimizer.step` repeats, which costs a small head a sixth of its time."""
+"""AdamW without the bookkeeping that `Optimizer.step` repeats, which is felt on a small head."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -76,7 +76,7 @@ class _Conv2d(nn.Conv2d):
         kind = x.device.type
         dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         wanted = [x.requires_grad, True, self.bias is not None]
-        shape: Any = self.stride, self.padding, self.dilation
+        shape: tuple[Any, Any, Any] = self.stride, self.padding, self.dilation
 
         def linearise(x: Tensor, weight: Tensor, bias: Tensor | None) -> Linearisation:
             def pull(gradient: Tensor) -> Any:
@@ -86,14 +86,12 @@ class _Conv2d(nn.Conv2d):
                 )
 
             def push(dx: Tensor | None, dweight: Tensor, dbias: Tensor | None) -> Tensor:
-                tangent = F.conv2d(x, dweight, dbias, *shape, groups=self.groups)
+                tangent = F.conv2d(x, dweight, dbias, *shape, self.groups)
                 return (
-                    tangent
-                    if dx is None
-                    else tangent.add_(F.conv2d(dx, weight, None, *shape, groups=self.groups))
+                    tangent if dx is None else tangent.add_(F.conv2d(dx, weight, None, *shape, self.groups))
                 )
 
-            return F.conv2d(x, weight, bias, *shape, groups=self.groups), pull, push
+            return F.conv2d(x, weight, bias, *shape, self.groups), pull, push
 
         return _Layer.apply(
             linearise, *(t if t is None else t.to(dtype) for t in (x, self.weight, self.bias))

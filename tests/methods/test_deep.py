@@ -1,5 +1,7 @@
 """Each deep method's defining property."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from torch.nn import functional as F
 
 import metahash_bench as mb
 from metahash_bench.methods.lthnet import diverse_prototypes
-from metahash_bench.methods.parts.centres import hash_centres
+from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
 from metahash_bench.training.networks import Model, Network, Parts
 from metahash_bench.training.task import Task
 
@@ -149,3 +151,51 @@ def test_metahash_learns_to_discount_wrong_labels():
     (weights,) = curves["weight_curve"]["weight"]
     assert weights[0] > 3 * weights[-1]
     assert len(curves["class_weights"]) == 3
+
+
+def long_tail(seed, sizes):
+    """Ten classes in five similar pairs, which all vary along the same few strong directions."""
+    world, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    means = np.repeat(world.normal(size=(5, 64)), 2, axis=0) + 0.6 * world.normal(size=(10, 64))
+    y = np.repeat(np.arange(10), sizes)
+    variation = rng.normal(size=(len(y), 8)) @ world.normal(size=(8, 64)) + rng.normal(size=(len(y), 64))
+    return (means[y] + variation).astype(np.float32), y
+
+
+def test_metahash_plus_lifts_the_tail_by_borrowing_variation():
+    (x, y), (test_x, test_y) = long_tail(1, [300] * 5 + [4] * 5), long_tail(2, 100)
+
+    def tail_map(**params):
+        codes = mb.create("metahash_plus", steps=200, hidden=64, **params).fit(x, y).transform(test_x)
+        return mb.evaluate(codes[500::2], test_y[500::2], codes[1::2], test_y[1::2]).map
+
+    assert tail_map() > tail_map(borrow=0.0) + 0.02
+
+
+def test_semantic_centres_put_similar_classes_nearest_but_apart():
+    torch.manual_seed(0)
+    x, _ = long_tail(1, 200)
+    centres = semantic_centres(torch.tensor(x).view(10, 200, 64).mean(dim=1), 32)
+    distances = torch.cdist(centres, centres, p=0).fill_diagonal_(99)
+    assert distances.argmin(dim=1).tolist() == [1, 0, 3, 2, 5, 4, 7, 6, 9, 8]
+    assert distances.min() >= 6
+
+
+def test_meta_synthesis_learns_on_held_out_rows_and_then_trains_on_them():
+    hasher = mb.create("metahash_plus", steps=60, hidden=16, meta_synthesis=True, meta_lr=0.02)
+    module = hasher.build(mb.TrainingSet(*long_tail(1, [40] * 5 + [4] * 5)))
+    parts = module.model.parts
+    assert set(module.task.meta_rows) == set(np.flatnonzero(parts.usable == 0))
+    for number in range(2):
+        module.training_step(number)
+    learned = parts.strengths.detach().clone()
+    module.training_step(2)
+    assert learned.abs().min() > 0 and torch.equal(parts.strengths, learned) and parts.usable.all()
+
+
+def test_a_fitted_deep_hasher_can_be_copied_and_an_inflated_file_is_refused(tmp_path):
+    hasher = mb.create("metahash", steps=2, hidden=8).fit(X, Y)
+    assert np.array_equal(copy.deepcopy(hasher).transform(X), hasher.transform(X))
+    hasher.set_params(hidden=2**16).save(tmp_path / "hasher")
+    with pytest.raises(mb.InputError, match="fewer weights"):
+        mb.load(tmp_path / "hasher")
