@@ -3,7 +3,7 @@ common:
   - dataset=cifar10,cifar100,mnist
   - method=metahash_plus
   - imbalance=200
-  - seed=range(5)
+  - seed=0,1,2
 grids:
   - []
   - [method.borrow=0]
@@ -12,7 +12,6 @@ grids:
   - [method.metric=false]
   - [method.warm_start=false]
   - [method.tail_margin=0]
-  - [method.code_noise=0]
   - [weighting=none]
   - [weighting=class_aware_meta]
   - [method.meta_synthesis=true, method.meta_lr=0.02]

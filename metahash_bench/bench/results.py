@@ -28,7 +28,7 @@ TUNING = " tuning"
 
 
 def load_results(experiment: str | None = None, *, outdated: bool = False) -> pd.DataFrame:
-    """The current run of each cell, in one experiment or in all. docs/reports.md lists the columns.
+    """The current run of each cell, in one experiment or in all. docs/sweeps.md lists the columns.
 
     A run whose code or data has changed has the status "outdated", and scores only if `outdated` is set.
     """
@@ -50,9 +50,8 @@ def latest_runs(store: Store, experiment: str) -> dict[str, Stored]:
     return {run.identity: run for run in reversed(store.runs(experiment)) if run.status != "unfinished"}
 
 
-def sweep_results(store: Store, experiment: str, runs: list[Planned]) -> pd.DataFrame:
+def sweep_results(stored: dict[str, Stored], experiment: str, runs: list[Planned]) -> pd.DataFrame:
     """The table of a plan that has just been made."""
-    stored = latest_runs(store, experiment)
     return _table([_row(experiment, run.columns, stored.get(run.identity)) for run in runs])
 
 

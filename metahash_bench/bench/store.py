@@ -20,6 +20,7 @@ from metahash_bench.storage import check_version, home
 
 FORMAT_VERSION = 1
 DEFAULT_EXPERIMENT = "default"
+PAGE = 10_000
 # Without a kind, the UI opens on its pages for language models.
 EXPERIMENT_TAGS = {"metahash_bench": "true", "mlflow.experimentKind": "custom_model_development"}
 
@@ -148,7 +149,7 @@ class Store:
         with self._guard():
             ids = list(filter(None, map(self._experiment_id, experiments)))
             while ids and (token or not found):
-                page = self._client.search_runs(ids, condition, max_results=10_000, page_token=token)
+                page = self._client.search_runs(ids, condition, max_results=PAGE, page_token=token)
                 found += page
                 if not (token := page.token):
                     break

@@ -11,7 +11,7 @@ import pandas as pd
 from metahash_bench.bench.inputs import Loader
 from metahash_bench.bench.manifest import record_sweep
 from metahash_bench.bench.plan import Planned, plan
-from metahash_bench.bench.results import sweep_results
+from metahash_bench.bench.results import latest_runs, sweep_results
 from metahash_bench.bench.settings import Settings
 from metahash_bench.bench.store import Store, check_experiment
 from metahash_bench.bench.sweep import complete, states
@@ -48,7 +48,7 @@ class Execution:
             complete(self.store, self.experiment, self.runs, self.loader, self.launcher, self.args.force)
         finally:
             signal.signal(signal.SIGTERM, handler)
-        return sweep_results(self.store, self.experiment, self.runs)
+        return sweep_results(latest_runs(self.store, self.experiment), self.experiment, self.runs)
 
     def exit_status(self, results: pd.DataFrame) -> int:
         """List every collapsed and failed run."""

@@ -39,8 +39,10 @@ def expand(axes: Axes) -> list[Settings]:
         for key in values:
             _check_key(config, key)
         OmegaConf.set_struct(config, False)
+        preset = Protocol(**config.protocol)
         for point in _product(values):
             shared = _resolve(config, point)
+            _name_protocol(shared["protocol"], preset)
             for method in method_names(axes.get("method", [shared.pop("method")])):
                 known = method_defaults(method)
                 own = {key: values for key, values in method_axes.items() if key in known}
@@ -97,6 +99,15 @@ def _resolve(config: DictConfig, point: dict[str, Any]) -> dict[str, Any]:
     return dict(shared)
 
 
+def _name_protocol(protocol: dict[str, Any], preset: Protocol) -> None:
+    """Tables must show what was changed, as in "default k=1000"."""
+    if protocol["name"] == preset.name:
+        changed = (
+            f"{key}={value}" for key, value in sorted(protocol.items()) if value != getattr(preset, key)
+        )
+        protocol["name"] = " ".join([preset.name, *changed])
+
+
 def _anchor_paths(shared: dict[str, Any]) -> None:
     """Make paths absolute, since workers and later reports start elsewhere."""
 
@@ -105,7 +116,7 @@ def _anchor_paths(shared: dict[str, Any]) -> None:
 
     dataset, data_dir = shared["dataset"], shared.pop("data_dir")
     if data_dir is not None and dataset.get("path", "") is None:
-        copy = Path(absolute(data_dir)) / dataset["source"]
+        copy = Path(absolute(data_dir)) / dataset["source"].removesuffix("_coarse")
         dataset["path"] = copy if copy.exists() else None
     for key in dataset:
         if f"dataset.{key}" in PATH_KEYS and dataset[key] is not None:

@@ -12,6 +12,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.utils import env_override
 from hydra.errors import HydraException
 from joblib import cpu_count
+from joblib.externals.loky import process_executor
 from omegaconf import DictConfig
 
 from metahash_bench.bench.worker import do_job
@@ -46,6 +47,8 @@ class HydraLauncher:
 def _do(jobs: list[Path], environment: dict[str, str], config: DictConfig) -> Exception | None:
     """A failing store or disk ends all jobs. Its error is returned, since Hydra would print a raised one."""
     os.environ.update(environment)
+    # loky takes the import of torch for a leak, and would replace the worker with a loud warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 2**33
     stop = jobs[config.job].with_name("stop")
     try:
         if not stop.exists():

@@ -10,7 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from metahash_bench.bench.settings import Settings
 from metahash_bench.cli.grid import check_method_keys, expand
-from metahash_bench.cli.overrides import Axes, parse, split_launch
+from metahash_bench.cli.overrides import method_names, parse, split_launch
 from metahash_bench.cli.paths import CONF, presets
 from metahash_bench.errors import InputError, check_choice
 from metahash_bench.storage import home
@@ -33,12 +33,14 @@ class Study:
             parse(split_launch(texts)[0]) for texts in (overrides, self.tune if tuning else [])
         )
         common = parse(split_launch(self.common)[0])
-        runs: list[Settings] = []
-        for grid in map(parse, self.grids):
-            own = expand(_merge(common, grid, narrowed, typed))
-            if "method" not in typed:
+        grids = list(map(parse, self.grids))
+        expanded = [expand(common | grid | narrowed | typed) for grid in grids]
+        if "method" in typed:
+            expanded = _where_they_belong(expanded, [(common | grid).get("method") for grid in grids])
+        else:
+            for grid, own in zip(grids, expanded, strict=True):
                 check_method_keys(grid, own)
-            runs += own
+        runs = [run for own in expanded for run in own]
         check_method_keys(typed if "method" in typed else common | typed, runs)
         return runs
 
@@ -55,11 +57,14 @@ class Study:
         return next((path for path in found if path.exists()), None)
 
 
-def _merge(*layers: Axes) -> Axes:
-    merged: Axes = {}
-    for layer in layers:
-        merged |= layer
-    return merged
+def _where_they_belong(expanded: list[list[Settings]], methods: list[Any]) -> list[list[Settings]]:
+    """A chosen method runs in the grids that list it, and a new one wherever the first grid's methods run."""
+    listed = [method_names(values) if values else [] for values in methods]
+    known = {name for names in listed for name in names}
+    return [
+        [run for run in runs if run.method in names or (run.method not in known and names == listed[0])]
+        for runs, names in zip(expanded, listed, strict=True)
+    ]
 
 
 def load_study(name: str) -> Study:

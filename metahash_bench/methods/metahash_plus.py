@@ -8,6 +8,7 @@ from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
 from metahash_bench.methods.parts.classifier import ClassifierHasher
 from metahash_bench.methods.parts.geometry import DONORS, Geometry
 from metahash_bench.methods.parts.pairs import balanced_pair_loss
+from metahash_bench.methods.parts.separation import separated
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Dropout, Model, Parts, feature_table
 from metahash_bench.training.task import Batch, Task
@@ -61,26 +62,25 @@ class MetaHashPlus(ClassifierHasher):
     """
 
     weighting: str = "balanced_sampling"
-    dropout: float = 0.1
+    dropout: float = 0.0
     lr: float = 1e-2
     input_scale: float = 0.1
     logit_adjust: float = 1.0
-    scale: float = 8.0
+    scale: float = 7.0
     tail_margin: float = 0.35
     borrow: float = 60.0  # the class size at which half of a row's variation is borrowed; 0 borrows none
     spread: float = 1.6
     jitter: float = 0.6
-    code_noise: float = 0.3
     semantic: bool = True
     metric: bool = True
     warm_start: bool = True
     meta_synthesis: bool = False
 
-    search_space = {"scale": (6.0, 8.0, 10.0), "borrow": (30.0, 60.0, 150.0), "lr": (5e-3, 1e-2, 2e-2)}
+    search_space = {"scale": (6.0, 7.0, 9.0), "borrow": (30.0, 60.0, 150.0), "lr": (5e-3, 1e-2, 2e-2)}
 
     def check(self) -> None:
         super().check()
-        for name in ("scale", "tail_margin", "borrow", "spread", "jitter", "code_noise"):
+        for name in ("scale", "tail_margin", "borrow", "spread", "jitter"):
             check_number(name, getattr(self, name), 0)
         for name in ("semantic", "metric", "warm_start", "meta_synthesis"):
             check_choice(name, getattr(self, name), (True, False))
@@ -119,7 +119,7 @@ class MetaHashPlus(ClassifierHasher):
             head.metric = raw.metric() if self.metric else head.metric
             head.metric /= head.project(features[:: 1 + task.n // 4096]).std().clamp(min=1e-6)
             if self.semantic:
-                parts.centres = semantic_centres(raw.means @ raw.whitening(1.0), self.bits)
+                parts.centres = separated(semantic_centres(raw.means @ raw.whitening(1.0), self.bits))
         parts.table = head.project(features)  # no buffer, so that checkpoints stay small
         if stale:
             found = Geometry.of(parts.table, task, parts.usable)
@@ -135,7 +135,7 @@ class MetaHashPlus(ClassifierHasher):
         if batch.meta:
             return self.loss(head.code(z), batch, parts)
         u = head.code(self.synthesise(z, batch, parts))
-        return self.loss(u + self.code_noise * torch.randn_like(u), batch, parts) * parts.usable[batch.rows]
+        return self.loss(u, batch, parts) * parts.usable[batch.rows]
 
     def synthesise(self, z: Tensor, batch: Batch, parts: Parts) -> Tensor:
         """A class's mean plus a mix of the row's own residual, a borrowed one and noise."""

@@ -10,6 +10,7 @@ import time
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,11 @@ COMMAND = [sys.executable, "-m", "metahash_bench"]
 def start(words, home, **environment):
     environment = os.environ | {"METAHASH_HOME": str(home), **environment}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen([*COMMAND, *words], env=environment, start_new_session=True, **pipes)
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        [*COMMAND, *words], env=environment, start_new_session=True, preexec_fn=listen, **pipes
+    )
 
 
 def finish(process):

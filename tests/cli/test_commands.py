@@ -36,6 +36,17 @@ def test_the_default_study_covers_the_three_axes_and_yields_to_overrides():
     assert len(load_study("default").settings(["method=lsh", "bits=range(8,24,8)"])) == 10
 
 
+def test_a_chosen_method_runs_only_in_its_own_grids():
+    study = Study("x", grids=[["method=csq,latent"], ["method=latent", "weighting=focal"]])
+    runs = study.settings(["method=csq,latent,dpsh"])
+    assert [(run.method, run.params) for run in runs] == [
+        ("csq", {}),
+        ("latent", {}),
+        ("dpsh", {}),
+        ("latent", {"weighting": "focal"}),
+    ]
+
+
 @pytest.mark.parametrize("name", presets("experiment"))
 def test_every_study_has_valid_settings(name):
     study = load_study(name)
@@ -162,6 +173,7 @@ def test_runs_on_different_databases_are_never_averaged(cli, blobs):
     table = mb.load_results()
     assert table["split"].nunique() == table["comparison"].nunique() == 2
     assert result.out.count("one seed") == 2
+    assert list(table["protocol"]) == ["default", "default database=train"]
 
 
 def test_a_method_that_cannot_run_is_skipped_with_its_reason(cli, blobs):

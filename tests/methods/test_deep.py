@@ -11,6 +11,7 @@ from torch.nn import functional as F
 import metahash_bench as mb
 from metahash_bench.methods.lthnet import diverse_prototypes
 from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
+from metahash_bench.methods.parts.separation import separated
 from metahash_bench.training.networks import Model, Network, Parts
 from metahash_bench.training.task import Task
 
@@ -179,6 +180,14 @@ def test_semantic_centres_put_similar_classes_nearest_but_apart():
     distances = torch.cdist(centres, centres, p=0).fill_diagonal_(99)
     assert distances.argmin(dim=1).tolist() == [1, 0, 3, 2, 5, 4, 7, 6, 9, 8]
     assert distances.min() >= 6
+
+
+@pytest.mark.parametrize("bits", [16, 32])
+def test_coinciding_centres_are_pushed_apart_and_others_left_alone(bits):
+    torch.manual_seed(0)
+    spread_out = hash_centres(20, bits)
+    assert torch.equal(separated(spread_out), spread_out)
+    assert torch.pdist(separated(spread_out.repeat(5, 1)), p=0).min() >= bits / 4
 
 
 def test_meta_synthesis_learns_on_held_out_rows_and_then_trains_on_them():
