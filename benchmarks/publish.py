@@ -26,7 +26,7 @@ EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
 
 def published_runs(path: Path) -> dict[str, Stored]:
-    rows = pd.read_csv(path, float_precision="round_trip").fillna({"reason": ""}).to_dict("records")
+    rows = pd.read_csv(path, converters={"reason": str}).to_dict("records")
     return {
         row["identity"]: Stored(
             row["run_id"],

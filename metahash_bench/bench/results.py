@@ -127,7 +127,7 @@ def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
                 values.setdefault((row["comparison"], key[7:]), set()).add((row["method"], repr(row[key])))
     hidden: dict[str, set[str]] = {}
     for (comparison, key), seen in values.items():
-        if len(seen) > 1 and len({value for _, value in seen}) == 1:
+        if (len(seen) > 1 or key == "tuned") and len({value for _, value in seen}) == 1:
             hidden.setdefault(comparison, set()).add(key)
     for row in rows:
         row["label"] = method_label(row, hidden.get(row["comparison"], ()))

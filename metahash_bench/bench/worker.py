@@ -67,7 +67,8 @@ def _do_run(store: Store, loader: Loader, experiment: str, run: Planned, replace
     earlier = store.runs(experiment, run.identity)
     # The outbox keeps a finished run while the store is away, and a checkpoint while the run is unfinished.
     outbox = home() / "outbox" / run.identity
-    if not any(r.status in ("finished", "skipped") and r.run_id not in replace for r in earlier):
+    latest = next((r for r in earlier if r.status != "unfinished"), None)
+    if latest is None or latest.status == "failed" or latest.run_id in replace:
         files, summary = outbox / "artifacts", outbox / "record.json"
         if not summary.exists():
             shutil.rmtree(files, ignore_errors=True)

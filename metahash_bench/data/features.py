@@ -125,13 +125,17 @@ def features_key(dataset: Dataset, extractor: Extractor) -> str:
     return digest(dataset.row_keys(), asdict(extractor), code)
 
 
+def cache_path(dataset: Dataset, extractor: Extractor) -> Path:
+    return home() / "cache" / "features" / f"{features_key(dataset, extractor)}.npy"
+
+
 def cached_features(dataset: Dataset, extractor: Extractor, device: str = "auto") -> np.ndarray:
     """A read-only (n, d) array, extracted by whichever process asks first."""
     extractor = extractor.resolved(dataset)
     if extractor.kind == "given" and dataset.features is not None:
         return dataset.features
     assert dataset.images is not None
-    path = home() / "cache" / "features" / f"{features_key(dataset, extractor)}.npy"
+    path = cache_path(dataset, extractor)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):

@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from metahash_bench.data.dataset import Dataset
-from metahash_bench.data.features import Extractor, cached_features, features_key
+from metahash_bench.data.features import Extractor, cache_path, cached_features
 from metahash_bench.data.images import FileImages, Images
 from metahash_bench.data.listing import walk_images
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.errors import InputError
-from metahash_bench.storage import home
 
 
 def absolute(path: str | Path) -> Path:
@@ -58,8 +57,8 @@ def cached(folders: Sequence[Path], extractor: Extractor) -> Iterator[tuple[np.n
         try:
             with warnings.catch_warnings(action="ignore"):
                 dataset = read_folder(root, labelled)
-            key = features_key(dataset, extractor)
+            cached = cache_path(dataset, extractor).exists()
         except InputError:  # not every folder of images is a data set
             continue
-        if (home() / "cache" / "features" / f"{key}.npy").exists():
+        if cached:
             yield dataset.row_keys(), cached_features(dataset, extractor)

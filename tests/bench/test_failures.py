@@ -53,6 +53,16 @@ def test_failures_are_recorded_listed_and_tried_again(fragile, tmp_path):
     assert mb.load_results()["map"].count() == 4 and len(Store().runs("default")) == 5
 
 
+def test_a_forced_repeat_that_fails_is_tried_again(fragile, tmp_path):
+    mended, words = tmp_path / "plugin_fragile.py.mended", ("method=fragile", "method.fault=bug")
+    mended.touch()
+    assert fragile(*words).status == 0
+    mended.unlink()
+    assert fragile(*words, "--force").status == 1
+    mended.touch()
+    assert fragile(*words).status == 0 and len(Store().runs("default")) == 1
+
+
 def test_a_run_that_kills_its_worker_fails_alone(fragile):
     result = fragile("method=fragile,lsh", "method.fault=kill,none", "workers=2")
     assert list(mb.load_results()["status"]) == ["failed", "finished", "finished"]

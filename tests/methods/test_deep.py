@@ -9,6 +9,10 @@ from torch import nn
 from torch.nn import functional as F
 
 import metahash_bench as mb
+from metahash_bench.data.features import Extractor, cached_features
+from metahash_bench.data.protocol import Protocol
+from metahash_bench.data.sources import load_dataset
+from metahash_bench.data.splits import make_split
 from metahash_bench.methods.lthnet import diverse_prototypes
 from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
 from metahash_bench.methods.parts.separation import separated
@@ -208,3 +212,11 @@ def test_a_fitted_deep_hasher_can_be_copied_and_an_inflated_file_is_refused(tmp_
     hasher.set_params(hidden=2**16).save(tmp_path / "hasher")
     with pytest.raises(mb.InputError, match="fewer weights"):
         mb.load(tmp_path / "hasher")
+
+
+def test_metahash_plus_fits_pixels_with_many_constant_columns():
+    digits = load_dataset("mnist")
+    split = make_split(digits, Protocol(), imbalance=100, noise=0, seed=2)
+    x = cached_features(digits, Extractor("pixels"))[split.train]
+    codes = mb.create("metahash_plus", seed=2, steps=1).fit(x, split.train_labels).transform(x)
+    assert mb.evaluate(codes, split.train_labels, codes, split.train_labels).map > 0.5

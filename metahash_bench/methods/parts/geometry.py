@@ -31,9 +31,10 @@ class Geometry:
 
     def whitening(self, shrinkage: float) -> Tensor:
         """The inverse root of the within-class covariance plus `shrinkage` times its mean variance."""
-        variances, axes = torch.linalg.eigh(self.donors.T @ self.donors / DONORS)
+        # In float32, LAPACK can return NaN when many features are constant, as border pixels are.
+        variances, axes = torch.linalg.eigh((self.donors.T @ self.donors / DONORS).double())
         variances = variances.clamp(min=0) + shrinkage * variances.mean() + 1e-12
-        return axes * (variances / variances.mean()).rsqrt() @ axes.T
+        return (axes * (variances / variances.mean()).rsqrt() @ axes.T).float()
 
     def metric(self) -> Tensor:
         """A (d, d) map that trusts the covariance as far as the rare classes have rows to back it.
