@@ -78,7 +78,19 @@ def _read(path: Path, root: Path, _stamp: tuple[int, int]) -> tuple[str, list[tu
             node.body = [statement for statement in node.body if not _is_docstring(statement)]
         elif isinstance(node, ast.Import | ast.ImportFrom):
             imports.extend(_imported(node, path, root))
-    return digest(ast.unparse(tree)), imports
+    return digest(ast.unparse(_PlainStrings().visit(tree))), imports
+
+
+class _PlainStrings(ast.NodeTransformer):
+    """Turns f-strings into tuples of their parts, since Python versions write them back with other quotes."""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        parts = (part for part in node.values if not (isinstance(part, ast.Constant) and part.value == ""))
+        return ast.Tuple([self.visit(part) for part in parts], ast.Load())
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        parts = node.value, ast.Constant(node.conversion), node.format_spec or ast.Constant(None)
+        return ast.Tuple([self.visit(part) for part in parts], ast.Load())
 
 
 def _is_docstring(statement: ast.stmt) -> bool:

@@ -13,7 +13,7 @@ from metahash_bench.bench.inputs import Loader
 from metahash_bench.bench.plan import plan
 from metahash_bench.bench.store import Store
 from metahash_bench.cli.study import Study
-from metahash_bench.digest import PACKAGE, digest
+from metahash_bench.digest import PACKAGE, code_digest, digest
 
 PLUGIN = '''
 import metahash_bench as mb
@@ -150,3 +150,8 @@ for file in "methods/latent training/meta metrics/ties report/build cli/main".sp
     lines = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).splitlines()
     assert lines[0] == plan(Study("x").settings(["method=csq"]), Loader())[0].code
     assert lines[1:] == ["latent metahash", "csq latent metahash", "lsh itq csq latent metahash", "", ""]
+
+
+def test_a_code_digest_is_the_same_on_every_python(tmp_path):
+    (path := tmp_path / "module.py").write_text("""text = f"{row['a']!r:>{width}} 'b'"\n""")
+    assert code_digest([str(path), str(tmp_path)]) == "6902c8648d8c46aaa043add8eb7c1f74"
