@@ -17,7 +17,7 @@ from metahash_bench.bench.inputs import Loader
 from metahash_bench.bench.plan import plan
 from metahash_bench.bench.results import METRICS, latest_runs, sweep_results
 from metahash_bench.bench.store import Store, Stored
-from metahash_bench.bench.tuning import read_choices, with_choices
+from metahash_bench.bench.tuning import with_choices
 from metahash_bench.cli.paths import CONF
 from metahash_bench.cli.study import load_study
 from metahash_bench.report.build import write_report, write_results
@@ -46,9 +46,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study")
     study, loader, store = load_study(parser.parse_args().study), Loader(), Store()
-    folder, settings = EXPERIMENTS / study.name, study.settings([])
-    if choices := study.choices_in_use():
-        settings = with_choices(settings, read_choices(choices), loader)
+    folder, choices = EXPERIMENTS / study.name, study.choices_in_use()
+    settings = with_choices(study.settings([]), study.choices(), loader)
     runs, here = plan(settings, loader), latest_runs(store, study.name)
     earlier = published_runs(folder / "results.csv") if (folder / "results.csv").exists() else {}
     results = sweep_results(earlier | here, study.name, runs)

@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from metahash_bench.bench.settings import Settings
+from metahash_bench.bench.tuning import read_choices
 from metahash_bench.cli.grid import check_method_keys, expand
 from metahash_bench.cli.overrides import method_names, parse, split_launch
 from metahash_bench.cli.paths import CONF, presets
@@ -55,6 +56,10 @@ class Study:
         """The user's own choices, or else those that the study was published with."""
         found = (self.choices_file(), CONF / "tuned" / f"{self.name}.json")
         return next((path for path in found if path.exists()), None)
+
+    def choices(self) -> dict[str, Any]:
+        path = self.choices_in_use()
+        return read_choices(path) if path else {}
 
 
 def _where_they_belong(expanded: list[list[Settings]], methods: list[Any]) -> list[list[Settings]]:

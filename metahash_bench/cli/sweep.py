@@ -14,12 +14,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from metahash_bench.bench.inputs import Loader
-    from metahash_bench.bench.tuning import read_choices, with_choices
+    from metahash_bench.bench.tuning import with_choices
     from metahash_bench.cli.execute import run_study
     from metahash_bench.cli.study import load_study
 
     study, loader = load_study(study_name(args)), Loader()
     settings = study.settings(args.overrides)
-    if not args.untuned and (path := study.choices_in_use()):
-        settings = with_choices(settings, read_choices(path), loader)
+    if not args.untuned:
+        settings = with_choices(settings, study.choices(), loader)
     return run_study(study, args, settings, loader)

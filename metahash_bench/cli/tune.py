@@ -38,7 +38,6 @@ def run(args: Namespace) -> int:
     for key, choice in choices.items():
         values = " ".join(f"{name}={value}" for name, value in choice["params"].items())
         print(f"{key}: {values} (validation mAP {100 * choice['validation_map']:.2f})")
-    earlier = study.choices_in_use()
-    tuning.write_choices(study.choices_file(), (tuning.read_choices(earlier) if earlier else {}) | choices)
+    tuning.write_choices(study.choices_file(), study.choices() | choices)
     print(f"\nchoices: {study.choices_file()}\n`metahash-bench sweep {args.study}` now uses them")
     return execution.exit_status(results)
