@@ -146,7 +146,8 @@ def rows() -> Iterator[Row]:
         "Meta step, head 384-512-32-100, batch 128", rng.normal(size=(1000, 384)).astype("f"), 2, 50, 9
     )
     images = ArrayImages(rng.integers(0, 256, (200, 64, 64, 3), dtype=np.uint8))
-    sizes = {"image_size": 64, "batch_size": 32, "meta_batch_size": 32}
+    settings = {"image_size": 64, "batch_size": 32, "meta_batch_size": 32}
+    settings |= {"lr": 3e-4, "backbone_lr": 3e-4}  # the peers' trial step has one rate
     yield compare(
-        "Meta step, ResNet-18, 64 px, batch 32", images, 1.3, 1, 5, backbone="resnet18.a1_in1k", **sizes
+        "Meta step, ResNet-18, 64 px, batch 32", images, 1.3, 1, 5, backbone="resnet18.a1_in1k", **settings
     )

@@ -25,6 +25,12 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def images_per_batch(size: int, device: torch.device) -> int:
+    """A CPU is fastest while a batch's activations fit its cache, a GPU when it is kept full."""
+    budget = 512 * 224**2 if device.type == "cuda" else 4 * 112**2 * max(torch.get_num_threads(), 2)
+    return min(max(budget // size**2, 2), 2048)
+
+
 def skip_unread_tokens(backbone: nn.Module) -> None:
     """Where only a vision transformer's class token is read, run its last MLP on that token alone."""
     from timm.models.vision_transformer import Block, VisionTransformer
@@ -44,10 +50,7 @@ class Frozen:
         self.autocast = autocast and has_bfloat16(self.device)
         self.network = network.eval().requires_grad_(False).to(self.device)
         self.network.to(memory_format=torch.channels_last)
-        # A CPU is fastest while a batch's activations fit its cache, a GPU when it is kept full.
-        cpu_budget = 4 * 112**2 * max(torch.get_num_threads(), 2)
-        budget = 512 * 224**2 if self.device.type == "cuda" else cpu_budget
-        self.batch_size = min(max(budget // size**2, 2), 2048)
+        self.batch_size = images_per_batch(size, self.device)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.autocast):

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from metahash_bench.data.images import ArrayImages, Images
-from metahash_bench.data.inference import choose_device
+from metahash_bench.data.inference import choose_device, images_per_batch
 from metahash_bench.digest import digest
-from metahash_bench.errors import InputError, check_choice, check_number
+from metahash_bench.errors import Diverged, InputError, check_choice, check_number
 from metahash_bench.hasher import Hasher, TrainingSet
 from metahash_bench.training.curves import training_curves
 from metahash_bench.training.finetune import Backbone, ImageFeed, read_pixels
@@ -24,7 +24,6 @@ from metahash_bench.training.weighting import RULES
 if TYPE_CHECKING:
     from metahash_bench.training.module import HashingModule
 
-IMAGES_PER_BATCH = 256
 CALIBRATION_ROWS = 2048
 
 
@@ -44,7 +43,8 @@ class DeepHasher(Hasher):
     meta_every: int = 1
     backbone: str | None = None
     image_size: int = 112
-    backbone_lr: float = 1e-4
+    backbone_lr: float | None = None  # None follows the size of the backbone's weights
+    freeze_norm: bool = True
     flip: bool = True
     precision: str = "auto"
     device: str = "auto"
@@ -89,13 +89,16 @@ class DeepHasher(Hasher):
         check_choice("weighting", self.weighting, RULES)
         check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
         check_choice("device", self.device, ("auto", "cpu", "cuda"))
-        check_choice("flip", self.flip, (True, False))
+        for name in ("freeze_norm", "flip"):
+            check_choice(name, getattr(self, name), (True, False))
         for name in ("steps", "meta_every"):
             check_number(name, getattr(self, name), 1, 10**8, whole=True)
         for name in ("batch_size", "meta_batch_size", "hidden"):
             check_number(name, getattr(self, name), 2, 2**16, whole=True)
-        for name in ("lr", "weight_decay", "meta_lr", "backbone_lr"):
+        for name in ("lr", "weight_decay", "meta_lr"):
             check_number(name, getattr(self, name), 0)
+        if self.backbone_lr is not None:
+            check_number("backbone_lr", self.backbone_lr, 0)
         check_number("input_scale", self.input_scale, 1e-3)
         check_number("dropout", self.dropout, 0, 0.95)
         check_number("image_size", self.image_size, 8, 1024, whole=True)
@@ -146,6 +149,13 @@ class DeepHasher(Hasher):
         """The backbone's features, which re-ranking compares."""
         return self._apply(self.network_.backbone, self._rows(x))
 
+    def transform_embedded(self, features: np.ndarray) -> np.ndarray:
+        """The codes of images whose features `embed` has given, without running the backbone again."""
+        values = self._apply(nn.Sequential(self.network_.standardise, self.network_.head), features)
+        if not np.isfinite(values).all():
+            raise Diverged("the fitted network gives NaN or infinite values")
+        return values > 0
+
     def get_state(self) -> dict[str, Any]:
         state = super().get_state()
         tensors = state.pop("network_").state_dict()
@@ -184,7 +194,7 @@ class DeepHasher(Hasher):
     def _network(self, width: int, classes: int, pretrained: bool) -> Network:
         if self.backbone is None:
             return Network(nn.Identity(), width, self.head(width, classes))
-        backbone = Backbone(self.backbone, self.image_size, self.precision, pretrained)
+        backbone = Backbone(self.backbone, self.image_size, self.precision, self.freeze_norm, pretrained)
         return Network(backbone, backbone.width, self.head(backbone.width, classes))
 
     def _identity(self, data: TrainingSet) -> str:
@@ -196,7 +206,8 @@ class DeepHasher(Hasher):
         device = self.network_.standardise.mean.device
         if not isinstance(x, Images):
             return layers(_tensor(x, device)).cpu().numpy()
-        groups = np.split(np.arange(len(x)), range(IMAGES_PER_BATCH, len(x), IMAGES_PER_BATCH))
+        count = images_per_batch(self.image_size, device)
+        groups = np.split(np.arange(len(x)), range(count, len(x), count))
         outputs = [layers(read_pixels(x, rows, self.image_size, device).float()).cpu() for rows in groups]
         return torch.cat(outputs).numpy()
 

@@ -1,7 +1,9 @@
 """Training a backbone on images: streaming, augmentation and mixed precision."""
 
-from collections.abc import Iterator
+import statistics
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,28 +16,45 @@ from metahash_bench.data.images import Images
 from metahash_bench.data.inference import has_bfloat16
 
 MAX_CACHED_BYTES = 2**31
+RELATIVE_RATE = 1e-3  # of the median layer's root-mean-square weight
 SMALLEST_CROP = 0.7  # of a side
 
 
 class Backbone(nn.Module):
-    """Maps (n, 3, size, size) pixels in 0..255 to float32 features."""
+    """Maps (n, 3, size, size) pixels in 0..255 to float32 features.
+
+    With `freeze_norm`, BatchNorm keeps its pretrained statistics and learns only scale and shift.
+    """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, size: int, precision: str, pretrained: bool) -> None:
+    def __init__(self, name: str, size: int, precision: str, freeze_norm: bool, pretrained: bool) -> None:
         super().__init__()
         body, self.width, mean, std = create_backbone(name, size, pretrained)
         self.body = body.requires_grad_().to(memory_format=torch.channels_last)
-        self.precision = precision
+        self.precision, self.freeze_norm = precision, freeze_norm
         self.register_buffer("mean", 255 * torch.as_tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("std", 255 * torch.as_tensor(std).view(1, 3, 1, 1))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self.modules():
+            if self.freeze_norm and isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                layer.eval()
+        return self
 
     def forward(self, pixels: Tensor) -> Tensor:
         x = ((pixels - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         mixed = self.precision == "bfloat16" or (self.precision == "auto" and has_bfloat16(x.device))
         with torch.autocast(x.device.type, torch.bfloat16, enabled=mixed):
             return self.body(x).float()
+
+
+def default_rate(params: Sequence[Tensor]) -> float:
+    """Adam's steps ignore the weights' size, which is 16 times larger in timm's ResNets than in DINOv2."""
+    sizes = [float(param.detach().square().mean().sqrt()) for param in params if param.ndim > 1]
+    return RELATIVE_RATE * statistics.median(sizes or [0])
 
 
 @contextmanager

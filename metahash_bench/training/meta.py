@@ -1,6 +1,6 @@
 """The meta-gradient: differentiating the meta set's loss through a trial step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,10 +24,15 @@ def evaluating(modules: Sequence[nn.Module]) -> Iterator[None]:
 
 
 class MetaGradient:
-    """For a model from batches to per-row losses. The trial step moves all but `meta_params`."""
+    """For a model from batches to per-row losses. The trial step moves all but `meta_params`.
 
-    def __init__(self, model: nn.Module, meta_params: Sequence[Tensor]) -> None:
-        self.model, self.meta_params = model, meta_params
+    `paces` holds a factor on the rate for each parameter that trains at another one.
+    """
+
+    def __init__(
+        self, model: nn.Module, meta_params: Sequence[Tensor], paces: Mapping[Tensor, float]
+    ) -> None:
+        self.model, self.meta_params, self.paces = model, meta_params, paces
         self.modules = list(model.modules())
         outer = set(map(id, meta_params))
         self.slots = [
@@ -53,8 +58,9 @@ class MetaGradient:
         moves = torch.autograd.grad(
             losses, [*params, *fixed.values()], shares * -rate, create_graph=True, materialize_grads=True
         )
+        paces = [self.paces.get(param, 1) for param in params] + [1] * len(fixed)
         with torch.no_grad():
-            trial = [param + move for param, move in zip(params, moves, strict=False)]
+            trial = [p.add(move, alpha=pace) for p, move, pace in zip(params, moves, paces, strict=False)]
             trial += [move.detach() for move in moves[len(params) :]]
         try:
             _install(slots, list(fixed), [leaf.requires_grad_() for leaf in trial])
@@ -64,6 +70,7 @@ class MetaGradient:
             _install(slots, list(fixed), [*params, *[None] * len(fixed)])
         directions = torch.autograd.grad(meta_loss, trial, materialize_grads=True)
         del trial
+        directions = tuple(d if pace == 1 else d * pace for d, pace in zip(directions, paces, strict=True))
         moves, directions = zip(
             *(p for p in zip(moves, directions, strict=True) if p[0].grad_fn), strict=True
         )

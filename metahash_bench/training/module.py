@@ -10,7 +10,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from metahash_bench.errors import Diverged, InputError
-from metahash_bench.training.finetune import twice_differentiable
+from metahash_bench.training.finetune import default_rate, twice_differentiable
 from metahash_bench.training.meta import MetaGradient, evaluating
 from metahash_bench.training.networks import Model
 from metahash_bench.training.optimizer import FusedAdamW
@@ -50,11 +50,13 @@ class HashingModule(LightningModule):
         backbone = [p for p in model.network.backbone.parameters() if p.requires_grad]
         others = outer | set(map(id, backbone))
         head = [p for p in model.parameters() if p.requires_grad and id(p) not in others]
-        groups = [{"params": head, "lr": hasher.lr}, {"params": backbone, "lr": hasher.backbone_lr}]
+        backbone_lr = default_rate(backbone) if hasher.backbone_lr is None else hasher.backbone_lr
+        groups = [{"params": head, "lr": hasher.lr}, {"params": backbone, "lr": backbone_lr}]
         self.steppers = [FusedAdamW(groups, weight_decay=hasher.weight_decay)]
         if self.meta_params:
             use_lean_layers(model)
-            self.meta_gradient = MetaGradient(model, self.meta_params)
+            paces: dict[Tensor, float] = dict.fromkeys(backbone, backbone_lr / (hasher.lr or 1))
+            self.meta_gradient = MetaGradient(model, self.meta_params, paces)
             # The meta-gradient carries the learning rate as a factor, and would drown in Adam's usual eps.
             self.steppers.append(
                 FusedAdamW([{"params": self.meta_params}], lr=hasher.meta_lr, eps=1e-14, weight_decay=0)

@@ -100,20 +100,23 @@ class _Conv2d(nn.Conv2d):
 
 class _BatchNorm2d(nn.BatchNorm2d):
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or self.num_batches_tracked is None or self.momentum is None:
+        if self.running_var is None or self.num_batches_tracked is None or self.momentum is None:
             return super().forward(x)
-        self.num_batches_tracked += 1
-        running = self.running_mean, self.running_var
+        training, running = self.training, (self.running_mean, self.running_var)
+        if training:
+            self.num_batches_tracked += 1
 
         def linearise(x: Tensor, weight: Tensor, bias: Tensor) -> Linearisation:
             output, mean, inverse = aten.native_batch_norm(
-                x, weight, bias, *running, True, self.momentum, self.eps
+                x, weight, bias, *running, training, self.momentum, self.eps
             )
+            if not training:
+                mean, inverse = running[0], (running[1] + self.eps).rsqrt()
 
             def pull(gradient: Tensor) -> Any:
-                saved = None, None, mean, inverse
+                saved = *running, mean, inverse
                 return aten.native_batch_norm_backward(
-                    gradient, x, weight, *saved, True, self.eps, [True] * 3
+                    gradient, x, weight, *saved, training, self.eps, [True] * 3
                 )
 
             def push(dx: Tensor | None, dweight: Tensor, dbias: Tensor) -> Tensor:

@@ -20,6 +20,8 @@ X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(len(Y), 16))).ast
 
 
 class Regression(nn.Module):
+    slow_start = False
+
     def __init__(self, *layers):
         super().__init__()
         self.layers = nn.Sequential(*layers).double()
@@ -33,10 +35,15 @@ def problem(*layers):
     return Regression(*layers), net, torch.randn(4, 4).double(), torch.randn(2, 4).double()
 
 
+def paces(model):
+    """With `slow_start`, the layers before the last train more slowly, as a backbone does."""
+    return dict.fromkeys(model.layers[:-1].parameters(), 0.3) if model.slow_start else {}
+
+
 def ours(model, net, batch, meta_batch):
     losses = model(batch)
     shares = normalised(net(losses.detach()[:, None])[:, 0])
-    return MetaGradient(model, list(net.parameters()))(losses, shares, meta_batch, RATE)[1]
+    return MetaGradient(model, list(net.parameters()), paces(model))(losses, shares, meta_batch, RATE)[1]
 
 
 def unrolled(model, net, batch, meta_batch):
@@ -46,7 +53,10 @@ def unrolled(model, net, batch, meta_batch):
     losses = model(batch)
     weights = net(losses.detach()[:, None])[:, 0]
     slopes = torch.autograd.grad(losses @ weights / weights.sum(), params.values(), create_graph=True)
-    trial = {name: p - RATE * slope for (name, p), slope in zip(params.items(), slopes, strict=True)}
+    trial = {
+        name: p - RATE * paces(model).get(p, 1) * slope
+        for (name, p), slope in zip(params.items(), slopes, strict=True)
+    }
     return functional_call(model.eval(), trial, meta_batch).mean()
 
 
@@ -74,17 +84,27 @@ def convolutional():
     return [*start, *block, nn.Flatten(), InputLinear(8, 1)]
 
 
-@pytest.mark.parametrize("layers", [dense, convolutional])
+def frozen_norm():
+    layers = convolutional()
+    for layer in layers:
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.eval().running_mean.normal_(0, 0.2)
+            layer.running_var.uniform_(0.5, 2)
+    return layers
+
+
+@pytest.mark.parametrize("layers", [dense, convolutional, frozen_norm])
 def test_it_matches_plain_double_backward_and_the_trial_step_changes_nothing(layers):
     torch.manual_seed(0)
     model, net, batch, meta_batch = problem(*layers())
+    model.slow_start, modes = layers is not dense, [module.training for module in model.modules()]
     expected = torch.autograd.grad(unrolled(model, net, batch, meta_batch), net.parameters())
     one_forward_pass = copy.deepcopy(model)
     one_forward_pass(batch)
     use_lean_layers(model)
     torch.testing.assert_close(ours(model, net, batch, meta_batch), list(expected))
     torch.testing.assert_close(model.state_dict(), one_forward_pass.state_dict(), rtol=1e-12, atol=0)
-    assert all(module.training for module in model.modules())
+    assert [module.training for module in model.modules()] == modes
     assert all(param.grad is None for param in model.parameters())
 
 

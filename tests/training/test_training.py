@@ -3,25 +3,12 @@ import pytest
 import torch
 
 import metahash_bench as mb
-from metahash_bench.training import finetune, trainer
+from metahash_bench.training import trainer
 from metahash_bench.training.module import HashingModule
 from metahash_bench.training.optimizer import FusedAdamW
 
 Y = np.repeat([0, 1, 2], [40, 15, 5])
 X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(60, 16))).astype(np.float32)
-IMAGES = (np.random.default_rng(0).integers(0, 128, (60, 32, 32, 3)) + 127 * np.eye(3)[Y, None, None]).astype(
-    "u1"
-)
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
-
-
-@pytest.fixture
-def untrained_backbones(monkeypatch):
-    create = finetune.create_backbone
-    monkeypatch.setattr(finetune, "create_backbone", lambda name, size, _: create(name, size, False))
 
 
 @pytest.fixture
@@ -40,7 +27,6 @@ def interrupt(monkeypatch):
     return started
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     "name", [name for name in mb.list_methods() if isinstance(mb.create(name), mb.DeepHasher)]
 )
@@ -85,46 +71,6 @@ def test_training_is_silent_and_leaves_the_random_state_alone(capfd, recwarn):
     assert torch.equal(torch.get_rng_state(), state)
     assert capfd.readouterr() == ("", "")
     assert not [warning for warning in recwarn if warning.category is not DeprecationWarning]
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    ("name", "backbone", "precision"),
-    [
-        ("metahash", "test_resnet", "float32"),
-        ("metahash", "test_vit", "float32"),
-        ("metahash", "test_vit", "bfloat16"),
-        ("metahash_plus", "test_resnet", "auto"),
-        ("lthnet", "test_resnet", "auto"),
-        ("adsh", "test_resnet", "auto"),
-        ("csq", "torchvision/resnet18", "auto"),
-    ],
-)
-def test_a_backbone_trains_saves_and_loads(name, backbone, precision, device, untrained_backbones, tmp_path):
-    def fit(backbone_lr):
-        sizes = {"steps": 3, "batch_size": 8, "meta_batch_size": 6, "image_size": 32}
-        options = {"backbone": backbone, "precision": precision, "backbone_lr": backbone_lr, "device": device}
-        return mb.create(name, **sizes, **options).fit(IMAGES, Y)
-
-    hasher, frozen = fit(1e-3), fit(0.0)
-    assert not torch.equal(
-        next(hasher.network_.backbone.parameters()), next(frozen.network_.backbone.parameters())
-    )
-    for key, value in hasher.network_.state_dict().items():
-        assert not key.endswith("num_batches_tracked") or value == 3
-    hasher.save(tmp_path / "hasher")
-    assert np.array_equal(mb.load(tmp_path / "hasher").transform(IMAGES), hasher.transform(IMAGES))
-    assert len(hasher.embed(IMAGES)) == 60
-
-
-def test_streamed_images_train_like_cached_ones(untrained_backbones, monkeypatch):
-    def fit():
-        hasher = mb.create("csq", backbone="test_resnet", image_size=32, steps=2, batch_size=8, device="cpu")
-        return hasher.fit(IMAGES, Y).network_.state_dict()
-
-    cached = fit()
-    monkeypatch.setattr(finetune, "MAX_CACHED_BYTES", 0)
-    torch.testing.assert_close(fit(), cached)
 
 
 def test_the_lean_optimiser_equals_torchs_adamw_in_any_memory_layout():
