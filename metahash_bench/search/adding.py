@@ -50,7 +50,7 @@ def add_pending(
     with progress("Indexing", len(images), "image") as bar:
         try:
             for rows, features in _features(encoder, images, folders, skipped):
-                waiting.append((rows, pack(encoder.codes(images.take(rows), features)), as_stored(features)))
+                waiting.append((rows, pack(encoder.codes(features)), as_stored(features)))
                 bar.update(len(rows))
                 if time.monotonic() >= deadline or len(waiting) * waiting[-1][2].nbytes > _WAITING_BYTES:
                     commit()

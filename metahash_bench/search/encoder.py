@@ -22,8 +22,11 @@ def is_fitted(hasher: "Hasher") -> bool:
 
 
 def same_hasher(given: "Hasher", stored: "Hasher") -> bool:
-    """Equal in method and settings and, if `given` is fitted, in every array that was learned."""
-    if given.name != stored.name or given.get_params() != stored.get_params():
+    """Equal in method and bits and, if `given` is fitted, in every array that was learned.
+
+    Other settings do not count, since their defaults may have changed since `stored` was trained.
+    """
+    if (given.name, given.bits) != (stored.name, stored.bits):
         return False
     state, kept = given.get_state() if is_fitted(given) else {}, stored.get_state()
     return all(np.array_equal(v, kept.get(k, [])) for k, v in state.items() if isinstance(v, np.ndarray))
@@ -76,8 +79,8 @@ class Encoder:
     def features(self, images: Images) -> np.ndarray:
         return self.extractor.extract(images) if self.extractor else self.hasher.embed(images)
 
-    def codes(self, images: Images, features: np.ndarray) -> np.ndarray:
-        return self.hasher.transform(features if self.extractor else images)
+    def codes(self, features: np.ndarray) -> np.ndarray:
+        return self.hasher.transform(features) if self.extractor else self.hasher.transform_embedded(features)
 
 
 def _blank() -> Images:

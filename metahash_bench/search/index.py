@@ -179,7 +179,7 @@ class ImageIndex:
         else:
             raise InputError(f"a query is a path or a PIL image, not a {type(image).__name__}")
         features = self._encoder.features(images)
-        return pack(self._encoder.codes(images, features)), as_stored(features) if with_features else None
+        return pack(self._encoder.codes(features)), as_stored(features) if with_features else None
 
     def _feature_distances(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
         step = max(1, _VALUES_PER_BLOCK // query.size)

@@ -150,9 +150,12 @@ def test_a_hasher_must_fit_the_features(folder):
     assert not folder.exists()
 
 
-def test_a_fine_tuned_hasher_takes_the_images(folder, photos):
+def test_a_fine_tuned_hasher_reads_each_image_once(folder, photos, extracted):
     hasher = mb.create("latent", bits=12, backbone="resnet18.a1_in1k", image_size=16, steps=2, batch_size=8)
-    mb.ImageIndex.create(folder, hasher, train=photos).add(photos)
+    made = mb.ImageIndex.create(folder, hasher, train=photos)
+    extracted.clear()
+    made.add(photos)
+    assert sum(extracted) == 30
     index = mb.ImageIndex(folder)
     with Image.open(photos / "green/1.png") as image:
         (match,) = index.search(image, 1, rerank=True)
