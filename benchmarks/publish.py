@@ -15,7 +15,7 @@ import pandas as pd
 from metahash_bench.bench.artifacts import DETAILS, read_json
 from metahash_bench.bench.inputs import Loader
 from metahash_bench.bench.plan import plan
-from metahash_bench.bench.results import METRICS, latest_runs, sweep_results
+from metahash_bench.bench.results import METRICS, SETTLED, latest_runs, sweep_results
 from metahash_bench.bench.store import Store, Stored
 from metahash_bench.bench.tuning import with_choices
 from metahash_bench.cli.paths import CONF
@@ -51,7 +51,7 @@ def main() -> int:
     runs, here = plan(settings, loader), latest_runs(store, study.name)
     earlier = published_runs(folder / "results.csv") if (folder / "results.csv").exists() else {}
     results = sweep_results(earlier | here, study.name, runs)
-    if len(lacking := results[~results["status"].isin(["finished", "skipped"])]):
+    if len(lacking := results[~results["status"].isin(SETTLED)]):
         print(f"{len(lacking)} runs are missing, failed or outdated: {', '.join(lacking['label'].unique())}")
         return 1
 

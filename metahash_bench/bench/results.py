@@ -25,6 +25,7 @@ CONTEXT = (  # noqa: SIM905
     "queries_in_training experiment comparison split identity run_id"
 ).split()
 TUNING = " tuning"
+SETTLED = ("finished", "skipped")  # the statuses that leave nothing to do
 
 
 def load_results(experiment: str | None = None, *, outdated: bool = False) -> pd.DataFrame:

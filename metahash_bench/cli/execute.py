@@ -11,7 +11,7 @@ import pandas as pd
 from metahash_bench.bench.inputs import Loader
 from metahash_bench.bench.manifest import record_sweep
 from metahash_bench.bench.plan import Planned, plan
-from metahash_bench.bench.results import latest_runs, sweep_results
+from metahash_bench.bench.results import SETTLED, latest_runs, sweep_results
 from metahash_bench.bench.settings import Settings
 from metahash_bench.bench.store import Store, check_experiment
 from metahash_bench.bench.sweep import complete, states
@@ -56,7 +56,7 @@ class Execution:
         for run, row in zip(self.runs, results.itertuples(), strict=True):
             if row.collapsed == 1:
                 _say(f"warning: {run.name}: collapsed to {row.distinct_codes:.0f} distinct codes")
-            if row.status not in ("finished", "skipped"):
+            if row.status not in SETTLED:
                 failed += 1
                 _say(f"{row.status}: {run.name}: {' '.join(row.reason.split())}")
         if failed:

@@ -57,8 +57,8 @@ def cached(folders: Sequence[Path], extractor: Extractor) -> Iterator[tuple[np.n
         try:
             with warnings.catch_warnings(action="ignore"):
                 dataset = read_folder(root, labelled)
-            cached = cache_path(dataset, extractor).exists()
+            extracted = cache_path(dataset, extractor).exists()
         except InputError:  # not every folder of images is a data set
             continue
-        if cached:
+        if extracted:
             yield dataset.row_keys(), cached_features(dataset, extractor)
