@@ -37,10 +37,21 @@ def record_index():
     mb.ImageIndex.create("index", hasher, Extractor("pixels"), train="photos").add("photos")
 
 
+def record_tuning_and_external_codes():
+    study = "common: [method=itq, bits=8, imbalance=10, features.size=8, launcher=serial]\ntrials: 2\n"
+    Path("mine.yaml").write_text(study)
+    assert not main(["tune", "mine.yaml"]) and not main(["sweep", "mine.yaml"])
+    codes, labels = np.eye(4, dtype=bool), np.arange(4)
+    np.savez("theirs.npz", query_codes=codes, query_labels=labels, db_codes=codes, db_labels=labels)
+    assert not main(["score", "theirs.npz", "--log", "theirs", "--dataset", "toy", "--experiment", "mine"])
+    mb.load_results("mine").to_csv("mine.csv", index=False)
+
+
 def record_runs():
     settings = "method=itq,metahash method.steps=5 method.hidden=2 bits=8 imbalance=10 launcher=serial"
     assert not main(["run", "-m", *settings.split(), "features.size=8"])
     shutil.copy("home/reports/default/results.csv", ".")
+    record_tuning_and_external_codes()
     for bulky in ["home/cache", "home/reports", *Path("home/artifacts").glob("*/*/artifacts/report")]:
         shutil.rmtree(bulky)
 
