@@ -28,7 +28,7 @@ tune: install
 
 # Copies a finished study's table and figures into experiments/, to be committed.
 publish: sweep
-	@$(BIN)/python -m benchmarks.publish $(EXPERIMENT)
+	@$(CLI) publish $(EXPERIMENT) --choices conf/tuned
 
 ui: install
 	@$(CLI) ui --port $(PORT)

@@ -7,9 +7,10 @@ import timm
 import torch
 
 from benchmarks.timing import Row, race
-from metahash_bench.data.features import DINOV2, Extractor
-from metahash_bench.data.inference import has_bfloat16
-from metahash_bench.data.mnist import load_mnist
+from metahash_bench.data.features import Extractor
+from metahash_bench.data.features.extraction import DINOV2, extract
+from metahash_bench.data.features.inference import has_bfloat16
+from metahash_bench.data.sources.mnist import load_mnist
 
 IMAGES = 128
 SIZE = 112
@@ -26,7 +27,7 @@ def rows() -> Iterator[Row]:
     transform = timm.data.create_transform(**config)
 
     def ours() -> np.ndarray:
-        return extractor.extract(images, "cpu")
+        return extract(extractor, images, "cpu")
 
     @torch.inference_mode()
     def peer() -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 
 import metahash_bench as mb
 from benchmarks.timing import Row, race
-from metahash_bench.methods.parts.pca import clear_memo
 
 ROWS, FEATURES, BITS, CLASSES, QUERIES = 59_000, 512, 64, 10, 1000
 FAISS_ROWS = 32_768
@@ -27,7 +26,6 @@ def rows() -> Iterator[Row]:
     x, labels = clustered(ROWS + QUERIES)
 
     def ours() -> np.ndarray:
-        clear_memo()
         return mb.create("itq", bits=BITS).fit(x[:ROWS]).transform(x)
 
     def peer() -> np.ndarray:

@@ -19,7 +19,7 @@ from betty.problems import ImplicitProblem, IterativeProblem
 
 import metahash_bench as mb
 from benchmarks.timing import Row, race
-from metahash_bench.data.images import ArrayImages
+from metahash_bench.data.images.collection import ArrayImages
 from metahash_bench.training import tangents
 from metahash_bench.training.module import HashingModule
 from metahash_bench.training.task import Batch

@@ -11,7 +11,7 @@ import numpy as np
 import metahash_bench as mb
 from benchmarks.timing import Row, race
 from metahash_bench.metrics.packing import pack
-from metahash_bench.search.store import Store
+from metahash_bench.search.snapshot import Snapshot
 
 CODES = 1_000_000
 # (bits, k, queries per call)
@@ -23,7 +23,7 @@ def _index(folder: Path, packed: np.ndarray, bits: int) -> mb.ImageIndex:
     hasher = mb.create("lsh", bits=bits).fit(np.eye(3))
     paths = [f"/photos/{row:07}.jpg" for row in range(len(packed))]
     keys, features = np.zeros(len(packed), np.uint64), np.zeros((len(packed), 1), np.float16)
-    Store.create(folder, hasher, None).append(paths, keys, packed, features)
+    Snapshot.create(folder, hasher, None).append(paths, keys, packed, features)
     return mb.ImageIndex(folder)
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from benchmarks.sweep import python
 from benchmarks.timing import Row
-from metahash_bench.bench.inputs import Loader
-from metahash_bench.bench.plan import plan
 from metahash_bench.cli.study import Study
+from metahash_bench.runs.inputs import Loader
+from metahash_bench.runs.plan import plan
 
 RUNS = 5000
 GRID = ["method=lsh", "bits=range(1,51)", "imbalance=range(1,11)", "seed=range(10)"]
@@ -25,7 +25,7 @@ def fill(home: str) -> None:
     """Do one run of the grid and copy its record to the others; writing each would take minutes."""
     python(home, "-m", "metahash_bench", "run", "method=lsh", "bits=1")
     with patch.dict(os.environ, METAHASH_HOME=home):
-        first, *others = (run.identity for run in plan(Study("default").settings(GRID), Loader()))
+        first, *others = (run.identity for run in plan(Study().specs(GRID), Loader()))
     with closing(sqlite3.connect(Path(home, "mlflow.db"))) as database, database:
         (run_id,) = database.execute("SELECT run_uuid FROM tags WHERE value = ?", (first,)).fetchone()
         for table in ("runs", "params", "tags", "latest_metrics"):

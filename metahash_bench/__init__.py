@@ -6,7 +6,7 @@ Public names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _PUBLIC = {
     "Hasher": "hasher",
@@ -15,13 +15,17 @@ _PUBLIC = {
     "InputError": "errors",
     "Unsupported": "errors",
     "Diverged": "errors",
-    "create": "registry",
+    "create": "hasher",
     "list_methods": "registry",
-    "load": "registry",
+    "load": "hasher",
     "register": "registry",
+    "register_metric": "registry",
+    "register_source": "registry",
+    "Dataset": "data.dataset",
+    "Role": "spec",
     "check_method": "contract",
     "evaluate": "metrics.scores",
-    "load_results": "bench.results",
+    "load_results": "runs.results",
     "ImageIndex": "search.index",
 }
 __all__ = list(_PUBLIC)

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from metahash_bench.digest import digest
+from metahash_bench.hasher import create, load
 from metahash_bench.metrics.scores import evaluate
-from metahash_bench.registry import create, load
 
 CLASS_SIZES = (160, 80, 40, 20)
 WIDTH = 48

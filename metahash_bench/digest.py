@@ -13,10 +13,11 @@ import numpy as np
 PACKAGE = Path(__file__).parent
 
 # A module of this package by name, or another one as [its file, the folder that its imports start from].
-Source = str | list[str]
+CodeRef = str | list[str]
 
-# Editing a message, a file format or a progress bar changes no score.
-_NO_EFFECT = {PACKAGE / f"{name}.py" for name in ("errors", "storage", "progress", "digest", "registry")}
+# These hold messages, limits, file formats and defaults. A setting enters an identity by its value.
+NO_EFFECT = ("__init__", "errors", "limits", "spec", "storage", "progress", "digest", "registry")
+_NO_EFFECT = {PACKAGE / f"{name}.py" for name in NO_EFFECT}
 
 
 def digest(*parts: object) -> str:
@@ -32,12 +33,12 @@ def digest(*parts: object) -> str:
     return state.hexdigest()[:32]
 
 
-def code_digest(*sources: Source) -> str:
+def code_digest(*refs: CodeRef) -> str:
     """Digest the modules and all that they import from this package or from their own folder tree.
 
-    Comments, docstrings and layout do not count. The code is parsed, never run.
+    Comments, docstrings, layout and imports for type checkers do not count. The code is parsed, never run.
     """
-    pending = [_locate(source) for source in sources]
+    pending = [_locate(ref) for ref in refs]
     found: dict[Path, str] = {}
     while pending:
         path, root = pending.pop()
@@ -48,7 +49,7 @@ def code_digest(*sources: Source) -> str:
     return digest(sorted(found.values()))
 
 
-def source_of(module: str) -> Source:
+def code_ref(module: str) -> CodeRef:
     """How `code_digest` finds an imported module again, also in another process."""
     if module.partition(".")[0] == PACKAGE.name:
         return module
@@ -56,12 +57,12 @@ def source_of(module: str) -> Source:
     return [str(path), str(path.parents[module.count(".") + (path.name == "__init__.py")])]
 
 
-def _locate(source: Source) -> tuple[Path, Path]:
-    if not isinstance(source, str):
-        return Path(source[0]), Path(source[1])
-    for path in _files(PACKAGE.parent, source):
+def _locate(ref: CodeRef) -> tuple[Path, Path]:
+    if not isinstance(ref, str):
+        return Path(ref[0]), Path(ref[1])
+    for path in _files(PACKAGE.parent, ref):
         return path, PACKAGE.parent
-    raise ModuleNotFoundError(source)
+    raise ModuleNotFoundError(ref)
 
 
 def _files(folder: Path, module: str) -> Iterator[Path]:
@@ -72,12 +73,11 @@ def _files(folder: Path, module: str) -> Iterator[Path]:
 @cache
 def _read(path: Path, root: Path, _stamp: tuple[int, int]) -> tuple[str, list[tuple[Path, Path]]]:
     tree = ast.parse(path.read_bytes(), path)
-    imports: list[tuple[Path, Path]] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [statement for statement in node.body if not _is_docstring(statement)]
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            imports.extend(_imported(node, path, root))
+            node.body = [statement for statement in node.body if not _is_inert(statement)]
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    imports = [found for node in statements for found in _imported(node, path, root)]
     return digest(ast.unparse(_PlainStrings().visit(tree))), imports
 
 
@@ -93,7 +93,9 @@ class _PlainStrings(ast.NodeTransformer):
         return ast.Tuple([self.visit(part) for part in parts], ast.Load())
 
 
-def _is_docstring(statement: ast.stmt) -> bool:
+def _is_inert(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If):
+        return getattr(statement.test, "id", "") == "TYPE_CHECKING" and not statement.orelse
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
@@ -108,7 +110,6 @@ def _imported(node: ast.Import | ast.ImportFrom, path: Path, root: Path) -> Iter
         if level:
             yield from ((file, root) for file in _files(path.parents[level - 1], name))
         elif top == PACKAGE.name:
-            files = _files(PACKAGE.parent, name)
-            yield from ((file, PACKAGE.parent) for file in files if file.name != "__init__.py")
+            yield from ((file, PACKAGE.parent) for file in _files(PACKAGE.parent, name))
         elif root.name not in ("site-packages", "dist-packages") or path.is_relative_to(root / top):
             yield from ((file, root) for file in _files(root, name))

@@ -1,10 +1,4 @@
-"""The errors that users see as one line, and the checks that raise them."""
-
-import math
-from collections.abc import Collection
-from numbers import Integral, Real
-
-MAX_BITS = 1024
+"""The errors that users see as one line."""
 
 
 class InputError(ValueError):
@@ -15,22 +9,13 @@ class Unsupported(InputError):
     """A method cannot run on this data or bit count. A sweep shows the run as skipped."""
 
 
+class Unavailable(InputError):
+    """The data is not where the settings say, or has yet to be downloaded."""
+
+
+class Damaged(InputError):
+    """A file that the product wrote is gone or has changed."""
+
+
 class Diverged(RuntimeError):
     """Training produced a NaN or infinite value, so there is nothing to score."""
-
-
-def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not any(value == choice for choice in choices):
-        raise InputError(f"unknown {name} {value!r}; choose from: {', '.join(map(str, choices))}")
-
-
-def check_number(
-    name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False
-) -> None:
-    """Require a finite number with `low <= value <= high`."""
-    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and low <= number <= high:
-            return
-    limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-    raise InputError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}")

@@ -11,8 +11,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from metahash_bench.errors import MAX_BITS, Diverged, InputError, Unsupported, check_number
-from metahash_bench.storage import save_arrays
+from metahash_bench.data.labels import encode_labels
+from metahash_bench.errors import Damaged, Diverged, InputError, Unsupported
+from metahash_bench.limits import Bits, Seed, check_choice, check_fields, marked
+from metahash_bench.registry import METHODS
+from metahash_bench.spec import Role, RunSpec
+from metahash_bench.storage import load_arrays, save_arrays
 
 FORMAT_VERSION = 1
 
@@ -53,10 +57,11 @@ class Hasher(TransformerMixin, BaseEstimator):
 
     A subclass declares its hyperparameters as annotated class attributes and writes `learn` and `encode`.
     What it learns goes into attributes that end in `_`; arrays and JSON values among them are saved.
+    Its `search_space` adds to those of its bases; an empty entry takes an inherited one out.
     """
 
-    bits: int = 32
-    seed: int = 0
+    bits: Bits = RunSpec.bits
+    seed: Seed = RunSpec.seed
 
     name: ClassVar[str]
     supervised: ClassVar[bool] = False
@@ -67,6 +72,20 @@ class Hasher(TransformerMixin, BaseEstimator):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         dataclass(kw_only=True, eq=False, repr=False)(cls)
+        space: dict[str, Sequence[Any]] = {}
+        for base in reversed(cls.__mro__):
+            own = vars(base).get("search_space", {})
+            space = {key: values for key, values in space.items() if key not in own} | dict(own)
+        cls.search_space = space
+
+    @classmethod
+    def roles(cls) -> dict[str, str]:
+        """The setting that plays each role."""
+        return {role: name for name, role in marked(cls, Role)}
+
+    def playing(self, role: Role) -> Any:
+        """The value of the setting that plays a role, or None."""
+        return getattr(self, self.roles()[role]) if role in self.roles() else None
 
     def learn(self, data: TrainingSet) -> None:
         """Fit the method. Raise `Unsupported` if it cannot run on this data."""
@@ -78,8 +97,7 @@ class Hasher(TransformerMixin, BaseEstimator):
 
     def check(self) -> None:
         """Raise `InputError` for a wrong hyperparameter. Sweeps call this before any work starts."""
-        check_number("bits", self.bits, 1, MAX_BITS, whole=True)
-        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
+        check_fields(self, declared=True)
 
     def warm_up(self) -> None:
         """Import what `learn` needs, so that a timed fit does not pay for it."""
@@ -118,6 +136,14 @@ class Hasher(TransformerMixin, BaseEstimator):
         self.n_features_in_ = self._width(rows)
         return self
 
+    def fit_resuming(self, x: Any, y: ArrayLike, meta: ArrayLike | None, checkpoint: Path) -> None:
+        """`fit` with a checkpoint that is the caller's own, and so may be thrown away if it is damaged."""
+        try:
+            self.fit(x, y, meta=meta, checkpoint=checkpoint)
+        except Damaged:
+            checkpoint.unlink(missing_ok=True)
+            self.fit(x, y, meta=meta, checkpoint=checkpoint)
+
     def transform(self, x: ArrayLike) -> np.ndarray:
         """Boolean codes of shape (n, bits)."""
         check_is_fitted(self, "n_features_in_")
@@ -130,9 +156,7 @@ class Hasher(TransformerMixin, BaseEstimator):
             values = np.asarray(self.encode(self._batch(rows, start, start + len(batch))))
             if values.shape != batch.shape:
                 raise InputError(f"encode returned shape {values.shape} instead of {batch.shape}")
-            if not np.isfinite(values).all():
-                raise Diverged("the fitted hash function gives NaN or infinite values")
-            np.greater(values, 0, out=batch)
+            batch[:] = signs_of(values)
         return codes
 
     def save(self, path: str | Path) -> None:
@@ -178,26 +202,41 @@ class Hasher(TransformerMixin, BaseEstimator):
     def _labels(self, y: ArrayLike | None) -> np.ndarray:
         if y is None:
             raise InputError(f"{self.name} is supervised: pass labels to fit")
-        labels = np.asarray(y)
-        if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-            raise InputError("labels hold NaN or infinite values")
-        if labels.ndim == 1 or labels.shape[1:] == (1,):
-            labels = np.unique(labels.ravel(), return_inverse=True)[1].astype(np.int64)
-            classes = labels.max() + 1
-        elif labels.ndim == 2 and np.isin(labels, (0, 1)).all():
-            labels = labels[:, labels.any(axis=0)].astype(bool)
-            classes = labels.shape[1]
-            if (labels.sum(axis=1) == 1).all():
-                labels = labels.argmax(axis=1)
-        else:
-            raise InputError(
-                f"labels must be one value per row, or rows of 0 and 1; got shape {labels.shape}"
-            )
+        labels = encode_labels(y)[0]
+        labels = (
+            encode_labels(labels)[0] if labels.ndim == 1 else labels[:, labels.any(axis=0)]
+        )  # no empty class
+        classes = labels.shape[1] if labels.ndim == 2 else labels.max() + 1
         if classes < 2:
             raise InputError(f"{self.name} needs at least two classes, and the labels hold {classes}")
         if labels.ndim == 2 and not self.multilabel:
             raise Unsupported(f"{self.name} needs exactly one label per image")
         return labels
+
+
+def signs_of(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise Diverged("the fitted hash function gives NaN or infinite values")
+    return values > 0
+
+
+def create(name: str, **params: Any) -> Hasher:
+    """An unfitted hasher, for example `create("pca_abq", bits=32, seed=0, lam=0.75)`."""
+    hasher = METHODS[name]()
+    known = hasher.get_params()
+    for key in params:
+        check_choice(f"{name} setting", key, known)
+    hasher.__dict__.update(params)
+    hasher.check()
+    return hasher
+
+
+def load(path: str | Path) -> Hasher:
+    """Open a file written by `Hasher.save`. Nothing in the file is run."""
+    header, arrays = load_arrays(Path(path), "hasher", FORMAT_VERSION)
+    hasher = create(header["method"], **header["params"])
+    hasher.set_state(header["values"] | arrays)
+    return hasher
 
 
 def _meta_rows(meta: ArrayLike, n: int) -> np.ndarray | None:

@@ -1,115 +1,90 @@
-"""Method name → class. Modules are imported only when their method is asked for."""
+"""Name → method, data source or metric. A module is imported only when its name is asked for."""
 
 import ast
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from importlib import import_module, metadata, util
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from metahash_bench.errors import InputError, check_choice
+from metahash_bench.errors import InputError
+from metahash_bench.limits import check_choice
 
-if TYPE_CHECKING:
-    from metahash_bench.hasher import Hasher
-
-ENTRY_POINT_GROUP = "metahash_bench.methods"
-
-_METHODS = Path(__file__).parent / "methods"
-_classes: dict[str, type["Hasher"]] = {}
-H = TypeVar("H", bound="type[Hasher]")
+T = TypeVar("T", bound=Callable[..., Any])
 
 
-def register(name: str) -> Callable[[H], H]:
-    """Class decorator that makes a hasher available under `name`."""
-    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
-        raise InputError(f"a method name holds letters, digits and _, and starts with a letter; not {name!r}")
+class Registry:
+    """Each module of `package` registers its own name. Other packages join by the entry point `group`."""
 
-    def add(cls: H) -> H:
-        owner = _classes[name].__module__ if name in _classes else _builtins().get(name, cls.__module__)
-        if owner != cls.__module__:
-            raise InputError(f"the method name {name!r} is taken by {owner}")
-        cls.name = name
-        _classes[name] = cls
-        return cls
+    def __init__(self, kind: str, package: str, group: str) -> None:
+        self.kind, self.group = kind, f"metahash_bench.{group}"
+        self._folder = Path(__file__).parent.joinpath(*package.split("."))
+        self.builtin = {p.stem: f"metahash_bench.{package}.{p.stem}" for p in self._folder.glob("[a-z]*.py")}
+        self.loaded: dict[str, Any] = {}
 
-    return add
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        return {point.name: point.module for point in metadata.entry_points(group=self.group)} | self.builtin
 
+    def register(self, name: str) -> Callable[[T], T]:
+        """A decorator that makes a class or function available under `name`."""
+        if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+            raise InputError(f"a name holds letters, digits and _, and starts with a letter; not {name!r}")
 
-@cache
-def _builtins() -> dict[str, str]:
-    return {path.stem: f"metahash_bench.methods.{path.stem}" for path in _METHODS.glob("[a-z]*.py")}
+        def add(entry: Any) -> Any:
+            owner = self.loaded[name].__module__ if name in self.loaded else self.builtin.get(name)
+            if owner not in (None, entry.__module__):
+                raise InputError(f"the {self.kind} name {name!r} is taken by {owner}")
+            entry.name, self.loaded[name] = name, entry
+            return entry
 
+        return add
 
-@cache
-def _modules() -> dict[str, str]:
-    return {
-        point.name: point.module for point in metadata.entry_points(group=ENTRY_POINT_GROUP)
-    } | _builtins()
+    def names(self) -> list[str]:
+        """Built-in, installed and imported."""
+        return sorted({*self._modules, *self.loaded})
 
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.loaded:
+            check_choice(self.kind, name, self.names())
+            import_module(self._modules[name])
+            if name not in self.loaded:
+                raise InputError(f"{self._modules[name]} does not register a {self.kind} named {name!r}")
+        return self.loaded[name]
 
-def list_methods() -> list[str]:
-    """The names of all built-in, installed and imported methods."""
-    return sorted({*_modules(), *_classes})
-
-
-def describe(name: str) -> str:
-    """The docstring of a method's class. A built-in one is read without importing it."""
-    if name not in _builtins():
-        return (method_class(name).__doc__ or "").strip()
-    tree = ast.parse((_METHODS / f"{name}.py").read_bytes())
-    registered = (
-        node
-        for node in tree.body
-        if isinstance(node, ast.ClassDef) and f"register({name!r})" in map(ast.unparse, node.decorator_list)
-    )
-    return ast.get_docstring(next(registered)) or ""
-
-
-def method_class(name: str) -> type["Hasher"]:
-    if name not in _classes:
-        check_choice("method", name, list_methods())
-        import_module(_modules()[name])
-        if name not in _classes:
-            raise InputError(f"{_modules()[name]} does not register a method named {name!r}")
-    return _classes[name]
+    def describe(self, name: str) -> str:
+        """An entry's docstring. A built-in one is read without importing it."""
+        if name not in self.builtin:
+            return (self[name].__doc__ or "").strip()
+        tree = ast.parse((self._folder / f"{name}.py").read_bytes())
+        entries = (node for node in tree.body if isinstance(node, ast.ClassDef | ast.FunctionDef))
+        found = next(node for node in entries if repr(name) in "".join(map(ast.unparse, node.decorator_list)))
+        return ast.get_docstring(found) or ""
 
 
-def import_plugin(source: str) -> None:
-    """Import a user's `.py` file or module, so that the methods in it register."""
-    if not source.endswith(".py"):
-        if util.find_spec(source.partition(".")[0]) is None:
-            raise InputError(f"the plug-in {source!r} is neither a .py file nor an installed module")
-        import_module(source)
-        return
-    path = Path(source).expanduser().resolve()
-    if not path.is_file():
-        raise InputError(f"the plug-in file {source} does not exist")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    found = import_module(path.stem).__file__
-    if found is None or Path(found).resolve() != path:
-        raise InputError(f"rename the plug-in {source}: another module is called {path.stem!r}")
+METHODS = Registry("method", "methods", "methods")
+SOURCES = Registry("data source", "data.sources", "sources")
+METRICS = Registry("metric", "metrics.derived", "metrics")
+
+register, register_source, register_metric = METHODS.register, SOURCES.register, METRICS.register
+list_methods = METHODS.names
 
 
-def create(name: str, **params: Any) -> "Hasher":
-    """An unfitted hasher, for example `create("pca_abq", bits=32, seed=0, lam=0.75)`."""
-    hasher = method_class(name)()
-    known = hasher.get_params()
-    for key in params:
-        check_choice(f"{name} setting", key, known)
-    hasher.__dict__.update(params)
-    hasher.check()
-    return hasher
-
-
-def load(path: str | Path) -> "Hasher":
-    """Open a file written by `Hasher.save`. Nothing in the file is run."""
-    from metahash_bench.hasher import FORMAT_VERSION
-    from metahash_bench.storage import load_arrays
-
-    header, arrays = load_arrays(Path(path), "hasher", FORMAT_VERSION)
-    hasher = create(header["method"], **header["params"])
-    hasher.set_state(header["values"] | arrays)
-    return hasher
+def import_plugins(*plugins: str) -> None:
+    """Import users' `.py` files or modules, so that what they hold registers."""
+    for plugin in plugins:
+        if not plugin.endswith(".py"):
+            if not plugin.partition(".")[0] or util.find_spec(plugin.partition(".")[0]) is None:
+                raise InputError(f"the plug-in {plugin!r} is neither a .py file nor an installed module")
+            import_module(plugin)
+            continue
+        path = Path(plugin).expanduser().resolve()
+        if not path.is_file():
+            raise InputError(f"the plug-in file {plugin} does not exist")
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        found = None if "." in path.stem else import_module(path.stem).__file__
+        if found is None or Path(found).resolve() != path:
+            raise InputError(f"rename the plug-in {plugin}: Python cannot import it as {path.stem!r}")

@@ -1,10 +1,12 @@
 """Where files go, and how they are written so that a crash never leaves half of one."""
 
+import gzip
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from metahash_bench.errors import InputError
+from metahash_bench.errors import Damaged, InputError
 
 
 def home() -> Path:
@@ -39,6 +41,33 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def stamp(*paths: Path) -> str:
+    """Changes whenever one of the files does."""
+    return repr(
+        [(s.st_ino, s.st_size, s.st_ctime_ns) for s in (path.stat() for path in paths if path.exists())]
+    )
+
+
+def read_cache(name: str) -> bytes:
+    """What `write_cache` stored, or nothing if that is gone or fails gzip's checksum."""
+    with suppress(OSError, EOFError, zlib.error):
+        return gzip.decompress((home() / "cache" / f"{name}.gz").read_bytes())
+    return b""
+
+
+def write_cache(name: str, content: bytes) -> None:
+    with suppress(OSError):  # a home that is full or read-only can still be read
+        write_atomically(home() / "cache" / f"{name}.gz", gzip.compress(content, 1))
+
+
+def remembered(name: str, key: str, compute: Callable[[], Any]) -> Any:
+    """A JSON value, computed again only if `key` is not the one that it was stored with."""
+    stored = json.loads(read_cache(name) or "{}")
+    if key not in stored:
+        write_cache(name, json.dumps(stored := {key: compute()}).encode())
+    return stored[key]
+
+
 def check_version(what: object, found: object, supported: int) -> None:
     if not isinstance(found, int) or found > supported:
         raise InputError(
@@ -51,9 +80,10 @@ def save_arrays(
     path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Write arrays and a JSON header as one safetensors file, which runs no code when opened."""
-    content = {"kind": kind, "version": version, **header}
+    arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
+    content = {"kind": kind, "version": version, "crc": _crc(arrays), **header}
     metadata = {"metahash_bench": json.dumps(content, default=lambda scalar: scalar.item())}
-    write_atomically(path, save({k: np.asarray(v, order="C") for k, v in arrays.items()}, metadata))
+    write_atomically(path, save(arrays, metadata))
 
 
 def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -64,6 +94,13 @@ def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], di
             if header["kind"] != kind:
                 raise InputError(f"{path} is a saved {header['kind']}, not a saved {kind}")
             check_version(f"the {kind} {path}", header["version"], version)
-            return header, {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is not a saved {kind}, or is damaged ({error})") from error
+        raise Damaged(f"{path} is not a saved {kind}, or is damaged ({error})") from error
+    if "crc" in header and header["crc"] != _crc(arrays):
+        raise Damaged(f"the {kind} {path} is damaged: it does not match its checksum")
+    return header, arrays
+
+
+def _crc(arrays: Mapping[str, np.ndarray]) -> list[int]:
+    return [zlib.crc32(arrays[key].reshape(-1).view(np.uint8).data) for key in sorted(arrays)]

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hypothesis import settings
+from joblib.externals.loky import get_reusable_executor
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -24,12 +25,12 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def empty_database(tmp_path_factory):
     """Creating MLflow's tables takes seconds, so tests copy them."""
-    from metahash_bench.bench.store import Store
+    from metahash_bench.runs.tracking import Tracker
 
     folder = tmp_path_factory.mktemp("template")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("METAHASH_HOME", str(folder))
-        Store()
+        assert Tracker().client
     return folder / "mlflow.db"
 
 
@@ -66,8 +67,10 @@ def cli(capsys, store_ready, monkeypatch):
         return SimpleNamespace(status=status, out=out, err=err)
 
     yield call
-    for name, cls in list(registry._classes.items()):
-        if not cls.__module__.startswith("metahash_bench."):
-            del registry._classes[name]
-            if cls.__module__.startswith("plugin"):
-                sys.modules.pop(cls.__module__, None)
+    get_reusable_executor(reuse=True).shutdown()  # its workers have imported this test's plug-ins
+    for table in (registry.METHODS, registry.SOURCES, registry.METRICS):
+        for name, entry in list(table.loaded.items()):
+            if not entry.__module__.startswith("metahash_bench."):
+                del table.loaded[name]
+                if entry.__module__.startswith(("plugin", "my_")):
+                    sys.modules.pop(entry.__module__, None)

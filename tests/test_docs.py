@@ -24,9 +24,10 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     namespace, saved = {}, []
     for language, text in blocks(page):
-        if name := re.match(r"# (\w+\.(?:py|yaml))\n", text):
+        if name := re.match(r"(?:# @package _global_\n)?# ([\w/]+\.(?:py|yaml))\n", text):
+            Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(name[1]).write_text(text)
-            saved.append(name[1])
+            saved.append(Path(name[1]).parts[0])
         elif language == "python":
             exec(text, namespace)
         for line in text.replace("\\\n", " ").splitlines():
@@ -41,8 +42,8 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
 def check_settings(words):
     """Other sweeps need data or a cluster, so their settings are checked without running them."""
     named = words[0] != "run" and len(words) > 1 and not re.search("=|^-", words[1])
-    study = Study("default") if words[0] == "run" else load_study(words[1] if named else "default")
-    assert study.settings([word for word in words if "=" in word])
+    study = Study() if words[0] == "run" else load_study(words[1] if named else "default")
+    assert study.specs([word for word in words if "=" in word and not word.startswith("+experiment")])
 
 
 @each_page

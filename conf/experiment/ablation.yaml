@@ -1,5 +1,6 @@
 # metahash_plus with one part taken out, or with meta-learning put in.
 common:
+  - protocol=extra_meta
   - dataset=cifar10,cifar100,mnist
   - method=metahash_plus
   - imbalance=200

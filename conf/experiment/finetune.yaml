@@ -1,5 +1,6 @@
 # Backbones trained end to end on a long-tailed subset of CIFAR-10, beside the same backbones frozen.
 common:
+  - protocol=extra_meta
   - dataset=cifar10
   - protocol.train_count=15000
   - imbalance=50

@@ -1,5 +1,6 @@
 # Every supervised method and the weighting controls on long-tailed CIFAR-10 and CIFAR-100.
 common:
+  - protocol=extra_meta
   - dataset=cifar10,cifar100
   - bits=32
   - imbalance=10,20,50,100,200

@@ -1,5 +1,6 @@
 # Whether learned weights earn their cost when training labels are wrong.
 common:
+  - protocol=extra_meta
   - dataset=cifar10
   - protocol.noise_kind=uniform,flip
   - noise=0,0.2,0.4

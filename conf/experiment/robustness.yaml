@@ -1,5 +1,6 @@
 # metahash_plus beside its closest rivals on other data and features, all with their defaults.
 common:
+  - protocol=extra_meta
   - imbalance=1,100
   - seed=0,1,2
   - method=fssh,sdh,latent,csq,greedyhash,orthohash,metahash_plus

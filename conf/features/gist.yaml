@@ -1,4 +1,2 @@
-# GIST-512. A null size keeps the images' own, from 32 to 128 px.
+# GIST-512. The default size keeps the images' own, from 32 to 128 px.
 kind: gist
-backbone: null
-size: null

@@ -1,2 +1,2 @@
-# Test queries, the whole pool as database, an exponential tail. Defaults: metahash_bench/data/protocol.py
+# Test queries, the whole pool as database, and an exponential tail that holds the meta set.
 name: default

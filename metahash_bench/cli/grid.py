@@ -1,125 +1,154 @@
-"""From axes of values to the settings of each run. A setting multiplies only the methods that have it."""
+"""From overrides to the description of each run. A method's setting multiplies only the methods that have it."""
 
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_dir
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+import yaml
 
-from metahash_bench.bench.settings import Settings, method_defaults
-from metahash_bench.cli.overrides import ALIASES, LAUNCH_KEYS, PATH_KEYS, Axes, method_names
-from metahash_bench.cli.paths import CONF, presets
-from metahash_bench.data.features import Extractor
-from metahash_bench.data.protocol import Protocol
-from metahash_bench.errors import InputError, check_choice, check_number
-from metahash_bench.registry import import_plugin
+from metahash_bench.cli import overrides
+from metahash_bench.cli.composing import (
+    GROUPS,
+    LAUNCH,
+    Config,
+    Keys,
+    absolute,
+    composed,
+    dataset_defaults,
+    put,
+    run_config,
+    spec_of,
+)
+from metahash_bench.cli.overrides import Typed
+from metahash_bench.cli.presets import Presets
+from metahash_bench.errors import InputError
+from metahash_bench.limits import check_choice
+from metahash_bench.registry import import_plugins
+from metahash_bench.runs.hashers import declared
+from metahash_bench.spec import Protocol, RunSpec
 
-GROUPS = ("dataset", "features", "protocol")
 MAX_RUNS = 100_000
 
 
-def expand(axes: Axes) -> list[Settings]:
-    groups = {key: axes[key] for key in GROUPS if key in axes}
-    values = {k: v for k, v in axes.items() if k not in GROUPS and k.partition(".")[0] != "method"}
-    method_axes = {k.removeprefix("method."): v for k, v in axes.items() if k.startswith("method.")}
-    if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
-        raise InputError(f"the grid has {count:,} points, and a sweep takes up to {MAX_RUNS:,}")
-    for group, names in groups.items():
-        for name in names:
-            check_choice(group, name, presets(group))
-    runs = []
+def is_launch(key: str) -> bool:
+    """Whether a key says where to run, and not what."""
+    return key in LAUNCH or key.lstrip("+").startswith(("hydra.", "hydra/"))
+
+
+def expand(typed: Typed, presets: Presets, base: Config | None = None) -> list[RunSpec]:
+    """Hydra composes once for each choice of groups, since doing so for each run would cost 0.1 s.
+
+    `base` takes the place of the defaults.
+    """
+    typed = {key: text for key, text in typed.items() if not is_launch(key)}
+    plugins = import_typed_plugins(typed, base["plugins"] if base else [])
+    groups = {
+        key: _options(key, text, presets)
+        for key, text in typed.items()
+        if key in GROUPS or ("." not in key and presets.files(key))
+    }
+    methods, runs = groups.pop("method", None), list[RunSpec]()
     for choice in _product(groups):
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("config", [f"{group}={name}" for group, name in choice.items()])
-        for key in values:
-            _check_key(config, key)
-        OmegaConf.set_struct(config, False)
-        preset = Protocol(**config.protocol)
-        for point in _product(values):
-            shared = _resolve(config, point)
-            _name_protocol(shared["protocol"], preset)
-            for method in method_names(axes.get("method", [shared.pop("method")])):
-                known = method_defaults(method)
-                own = {key: values for key, values in method_axes.items() if key in known}
-                runs += [Settings(**shared, method=method, params=params) for params in _product(own)]
+        chosen = _overrides(choice, presets)
+        config = run_config(presets, chosen)
+        config |= {key: value for key, value in (base or {}).items() if key not in choice}
+        config["plugins"] = overrides.literal(
+            plugins if "plugins" in typed else import_typed_plugins({}, config["plugins"])
+        )
+        nodes = (
+            [_method(name, config, chosen, presets) for name in methods] if methods else [config["method"]]
+        )
+        own = {key: text for key, text in typed.items() if key not in (*groups, "method", "plugins")}
+        runs += _points(config, nodes, own, MAX_RUNS - len(runs))
     return runs
 
 
-def check_method_keys(axes: Axes, runs: list[Settings]) -> None:
-    """Refuse a method setting that none of the runs' methods has."""
-    known = {key for method in {run.method for run in runs} for key in method_defaults(method)}
-    choices = sorted(f"method.{key}" for key in known - {"bits", "seed"})
-    for key in axes:
+def import_typed_plugins(typed: Typed, otherwise: Any) -> list[str]:
+    """All that are named, as a,b or [a,b], are imported together."""
+    given = otherwise if isinstance(otherwise, list) else [otherwise]
+    if (text := typed.get("plugins")) is not None:
+        given = overrides.texts("plugins", text[1:-1] if text[:1] + text[-1:] == "[]" else text, path=True)
+    names = [str(name).strip().replace("\\${", "${") for name in given if name]
+    import_plugins(*(plugins := [absolute(name) if name.endswith(".py") else name for name in names]))
+    return plugins
+
+
+def check_method_keys(keys: list[str], methods: list[str]) -> None:
+    """Refuse a method.NAME that none of the methods has."""
+    choices = sorted({f"method.{name}" for method in methods for name in declared(method).own})
+    for key in keys:
         if key.startswith("method.") and key not in choices:
-            methods = ", ".join(dict.fromkeys(run.method for run in runs))
-            raise InputError(f"{key} is no setting of {methods}; choose from: {', '.join(choices) or 'none'}")
+            if key in ("method.backbone", "method.image_size"):
+                raise InputError(
+                    "to train a backbone, set finetune=true and choose it as in features=resnet18"
+                )
+            names = ", ".join(dict.fromkeys(methods))
+            raise InputError(f"{key} is no setting of {names}; choose from: {', '.join(choices) or 'none'}")
 
 
-def _product(axes: Axes) -> Iterator[dict[str, Any]]:
-    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-
-
-def _check_key(config: DictConfig, key: str) -> None:
-    group, dot, _ = key.partition(".")
-    if key == "experiment":
-        raise InputError("run a study with `sweep NAME`, or file runs under a name with --experiment NAME")
-    if dot and group in GROUPS:
-        kind = {"features": Extractor, "protocol": Protocol}.get(group)
-        names = [field.name for field in fields(kind)] if kind else list(config[group])
-        check_choice("key", key, [f"{group}.{name}" for name in names])
-    else:
-        check_choice("key", key, [*config, "method.SETTING", next(iter(ALIASES)), *LAUNCH_KEYS])
-
-
-def _resolve(config: DictConfig, point: dict[str, Any]) -> dict[str, Any]:
-    try:
+def _points(config: Config, nodes: list[Config], typed: Typed, room: int) -> Iterator[RunSpec]:
+    keys, everything = Keys.of(config), repr((config, nodes, typed))
+    config["dataset"] = overrides.literal(dataset_defaults(config["dataset"]["source"])) | config["dataset"]
+    shared = {key: text for key, text in typed.items() if not key.startswith("method.")}
+    for key in [*shared, *config, *(f"{group}.{name}" for group in GROUPS[:3] for name in config[group])]:
+        keys.check(key, everything)
+    in_files = [f"method.{name}" for node in (config["method"], *nodes) for name in node if name != "name"]
+    if in_files:
+        check_method_keys(in_files, [node["name"] for node in (config["method"], *nodes)])
+    axes = {key: _values(key, text, key in keys.texts, key in keys.paths) for key, text in shared.items()}
+    variants = [variant for node in nodes for variant in _variants(node, typed)]
+    if (count := math.prod(map(len, axes.values())) * len(variants)) > room:
+        raise InputError(f"the grid has {count:,} or more points, and a sweep takes up to {MAX_RUNS:,}")
+    preset = _preset(config["protocol"])
+    config["protocol"]["name"] = preset.name
+    for point, variant in itertools.product(_product(axes), variants):
+        run = config | {"method": variant}
         for key, value in point.items():
-            OmegaConf.update(config, key, value, merge=False)
-        shared: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    except MissingMandatoryValue as error:
-        raise InputError(f"dataset={config.dataset.source} needs {error.full_key}=…") from error
-    except OmegaConfBaseException as error:
-        raise InputError(f"cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
-    check_number("imbalance", shared["imbalance"], 1)
-    check_number("noise", shared["noise"], 0, 1)
-    check_choice("finetune", shared["finetune"], (True, False))
-    check_choice("device", shared["device"], ("auto", "cpu", "cuda"))
-    Protocol(**shared["protocol"]).check()
-    Extractor(**shared["features"]).check()
-    if shared["finetune"] and None in (shared["features"]["backbone"], shared["features"]["size"]):
-        raise InputError("finetune=true needs a backbone and a size, such as features=resnet18")
-    _anchor_paths(shared)
-    for plugin in shared["plugins"]:
-        import_plugin(plugin)
-    return dict(shared)
+            put(run, key, value)
+        yield spec_of(run, keys, preset)
 
 
-def _name_protocol(protocol: dict[str, Any], preset: Protocol) -> None:
-    """Tables must show what was changed, as in "default k=1000"."""
-    if protocol["name"] == preset.name:
-        changed = (
-            f"{key}={value}" for key, value in sorted(protocol.items()) if value != getattr(preset, key)
-        )
-        protocol["name"] = " ".join([preset.name, *changed])
+def _variants(node: Config, typed: Typed) -> Iterator[Config]:
+    method = declared(node["name"])
+    known = {name: typed[f"method.{name}"] for name in method.own if f"method.{name}" in typed}
+    axes = {n: _values(f"method.{n}", text, isinstance(method.defaults[n], str)) for n, text in known.items()}
+    kept = {name: value for name, value in node.items() if name in ("name", *method.own)}
+    return (kept | point for point in itertools.islice(_product(axes), MAX_RUNS + 1))
 
 
-def _anchor_paths(shared: dict[str, Any]) -> None:
-    """Make paths absolute, since workers and later reports start elsewhere."""
+def _values(key: str, text: str, is_text: bool, is_path: bool = False) -> list[Any]:
+    return overrides.texts(key, text, path=is_path) if is_text else overrides.values(key, text)
 
-    def absolute(path: object) -> str:
-        return str(Path(str(path)).expanduser().absolute())
 
-    dataset, data_dir = shared["dataset"], shared.pop("data_dir")
-    if data_dir is not None and dataset.get("path", "") is None:
-        copy = Path(absolute(data_dir)) / dataset["source"].removesuffix("_coarse")
-        dataset["path"] = copy if copy.exists() else None
-    for key in dataset:
-        if f"dataset.{key}" in PATH_KEYS and dataset[key] is not None:
-            dataset[key] = absolute(dataset[key])
-    plugins = shared["plugins"] if isinstance(shared["plugins"], list) else [shared["plugins"]]
-    shared["plugins"] = [absolute(name) if str(name).endswith(".py") else str(name) for name in plugins]
+def _options(group: str, text: str, presets: Presets) -> list[str]:
+    found = overrides.names(group, text, options := presets.names(group))
+    for name in found:
+        check_choice(group, name, options)
+    return found
+
+
+def _overrides(choice: dict[str, str], presets: Presets) -> list[str]:
+    """A group that is not among the defaults yet takes a plus. An experiment may put it there."""
+    words = {group: f"{group}={overrides.quoted(name)}" for group, name in choice.items()}
+    first = [f"+{words.pop('experiment')}"] if "experiment" in words else []
+    present = composed(presets, first).hydra.runtime.choices if words.keys() - {*GROUPS} else GROUPS
+    return [*first, *("+" * (group not in present) + word for group, word in words.items())]
+
+
+def _method(name: str, config: Config, chosen: list[str], presets: Presets) -> Config:
+    if name in presets.files("method"):
+        return run_config(presets, [*chosen, f"method={overrides.quoted(name)}"])["method"]
+    return config["method"] | {"name": name}
+
+
+def _preset(protocol: Config) -> Protocol:
+    """What the protocol's name stands for: one of our files, or else these settings."""
+    first, *changes = str(protocol["name"]).split(" ")
+    if all("=" in change for change in changes) and (file := Presets().files("protocol").get(first)):
+        return Protocol(**yaml.safe_load(file.read_bytes()))
+    return Protocol(**{key: value for key, value in protocol.items() if "${" not in str(value)})
+
+
+def _product(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))

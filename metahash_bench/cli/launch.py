@@ -1,66 +1,76 @@
 """Handing a sweep's jobs to a Hydra launcher, as one multirun."""
 
 import os
-from contextlib import suppress
+import sys
+import warnings
 from dataclasses import dataclass
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated, Any
+from unittest.mock import patch
 
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.utils import env_override
-from hydra.errors import HydraException
+import hydra
 from joblib import cpu_count
-from joblib.externals.loky import process_executor
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from metahash_bench.bench.worker import do_job
-from metahash_bench.cli.paths import CONF, presets
-from metahash_bench.errors import InputError, check_choice, check_number
+from metahash_bench.cli.composing import composed
+from metahash_bench.cli.overrides import Typed, literal
+from metahash_bench.cli.presets import Presets
+from metahash_bench.errors import InputError
+from metahash_bench.limits import Count, check, check_choice, within
+from metahash_bench.runs.worker import do_job
 from metahash_bench.storage import home, write_atomically
 
 JOBS_PER_WORKER = 8  # enough to even out the load; each costs Hydra about 0.15 s
-LOCAL_RAY = ("address=local", "_node_ip_address=127.0.0.1", "include_dashboard=false")
+LOCAL_RAY = {"address": "local", "_node_ip_address": "127.0.0.1", "include_dashboard": False}
 EXTRAS = {"ray": ("ray", "ray"), "slurm": ("submitit", "slurm"), "submitit_local": ("submitit", "slurm")}
+STOPS = {"InputError": InputError, "OSError": OSError}
 
 
 @dataclass(frozen=True)
 class HydraLauncher:
-    overrides: list[str]
+    """`config` is the multirun's whole configuration, so that a worker needs nothing from our environment."""
+
+    config: dict[str, Any]
     jobs: int
     starts_ray: bool
+    presets: Presets
 
-    def launch(self, jobs: list[Path], folder: Path) -> None:
-        changes = {"METAHASH_SWEEP_FOLDER": str(folder), **(_private_ray() if self.starts_ray else {})}
-        restored = {"HOME": str(Path.home())} if self.starts_ray else {}
-        with env_override(changes), initialize_config_dir(str(CONF), "metahash-bench", "1.3"):
-            hydra = GlobalHydra.instance().hydra
-            assert hydra is not None
-            overrides = [*self.overrides, f"job=range({len(jobs)})"]
-            (ended,) = hydra.multirun("launch", partial(_do, jobs, restored), overrides, False)
-        for job in ended:
-            if job.return_value is not None:
-                raise job.return_value
+    def launch(self, jobs: list[Path]) -> None:
+        folder = jobs[0].parent
+        where = {
+            "folder": str(folder),
+            "paths": [job.name for job in jobs],
+            "home": self.starts_ray and str(Path.home()),
+        }
+        OmegaConf.save(self.config | literal(where), folder / "launch.yaml")
+        words = ["metahash-bench", "--multirun", f"job=range({len(jobs)})"]
+        words += ["--config-dir", str(self.presets.folder)] if self.presets.folder else []
+        changes = {"HYDRA_FULL_ERROR": "1", **(private_ray() if self.starts_ray else {})}
+        with patch.object(sys, "argv", words), patch.dict(os.environ, changes), warnings.catch_warnings():
+            # loky takes a late import of torch for a leak, and replaces that worker once its job has ended.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+            hydra.main(str(folder), "launch", "1.3")(_do)()
+        for kind, error in STOPS.items():
+            if (folder / kind).exists():
+                raise error((folder / kind).read_text())
 
 
-def _do(jobs: list[Path], environment: dict[str, str], config: DictConfig) -> Exception | None:
-    """A failing store or disk ends all jobs. Its error is returned, since Hydra would print a raised one."""
-    os.environ.update(environment)
-    # loky takes the import of torch for a leak, and would replace the worker with a loud warning.
-    process_executor._MAX_MEMORY_LEAK_SIZE = 2**33
-    stop = jobs[config.job].with_name("stop")
+def _do(config: DictConfig) -> None:
+    """A failing store or disk withdraws all jobs. Its error goes by file, since Hydra would add to a raised one."""
+    os.environ.update({"HOME": config.home} if config.home else {})
+    jobs = [Path(config.folder, name) for name in config.paths]
     try:
-        if not stop.exists():
-            do_job(jobs[config.job])
-    except (OSError, InputError) as error:
-        with suppress(OSError):
-            stop.touch()
-        return error
-    return None
+        do_job(jobs[config.job])
+    except (InputError, OSError) as error:
+        for job in jobs:
+            job.unlink(missing_ok=True)
+        write_atomically(
+            Path(config.folder, "OSError" if isinstance(error, OSError) else "InputError"), str(error)
+        )
 
 
-def _private_ray() -> dict[str, str]:
+def private_ray() -> dict[str, str]:
     """The environment in which a new local Ray cluster stays on loopback and calls nobody.
 
     Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home folder
@@ -74,25 +84,40 @@ def _private_ray() -> dict[str, str]:
     }
 
 
-def make_launcher(overrides: list[str], runs: int, threads: int) -> HydraLauncher:
-    """Check the launch overrides. A single run stays in this process, unless a launcher is named."""
-    typed = dict(text.partition("=")[::2] for text in overrides)
-    name = typed.get("launcher", "serial" if runs == 1 or "hydra/launcher" in typed else "joblib")
-    check_choice("launcher", name, presets("launcher"))
-    if name in EXTRAS and find_spec(EXTRAS[name][0]) is None:
-        raise InputError(f"launcher={name} needs an extra: pip install '.[{EXTRAS[name][1]}]'")
-    chosen = {"launcher": name, "workers": max(cpu_count() // threads, 1), "threads": threads}
-    overrides = [f"{key}={value}" for key, value in (chosen | typed).items()]
-    try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("launch", overrides, return_hydra_config=True)
-    except HydraException as error:
-        raise InputError(str(error).splitlines()[0]) from error
-    check_number("workers", config.workers, 1, 4096, whole=True)
-    jobs = JOBS_PER_WORKER * config.workers if config.jobs is None else config.jobs
-    check_number("jobs", jobs, 1, whole=True)
-    ray = config.hydra.launcher.get("ray")
+def make_launcher(typed: Typed, presets: Presets, runs: int, threads: int) -> HydraLauncher:
+    """Check the launch overrides. A single run stays in this process, unless a launcher or workers are named."""
+    if name := typed.get("launcher"):
+        check_choice("launcher", name, presets.names("launcher"))
+        if name in EXTRAS and find_spec(EXTRAS[name][0]) is None:
+            raise InputError(f"launcher={name} needs an extra: pip install '.[{EXTRAS[name][1]}]'")
+    words = {key: f"{'+' * (key == 'experiment')}{key}={text}" for key, text in typed.items()}
+    config = composed(presets, [word for key, word in words.items() if "hydra." not in key])
+    choices = config.hydra.runtime.choices
+    named = choices.launcher or choices["hydra/launcher"] != "basic" or "hydra/launcher" in typed
+    parallel = [] if named or (runs == 1 and config.workers is None) else ["launcher=joblib"]
+    config = composed(presets, [*words.values(), *parallel])
+    config.threads, config.workers = (
+        threads,
+        max(cpu_count() // threads, 1) if config.workers is None else config.workers,
+    )
+    check("workers", config.workers, Annotated[int, within(1, 4096)])
+    check("jobs", jobs := JOBS_PER_WORKER * config.workers if config.jobs is None else config.jobs, Count)
+    kind, ray = config.hydra.runtime.choices["hydra/launcher"], config.hydra.launcher.get("ray")
     starts_ray = ray is not None and ray.init.address in (None, "local")
+    plain: Any = OmegaConf.to_container(config)
+    launcher = plain.pop("hydra")["launcher"]
     if starts_ray:
-        overrides += [f"++hydra.launcher.ray.init.{option}" for option in LOCAL_RAY]
-    return HydraLauncher(overrides, jobs, starts_ray)
+        launcher["ray"]["init"] |= LOCAL_RAY
+    if kind == "joblib" and config.workers == 1:  # with one worker, joblib would work in this process
+        launcher["n_jobs"], jobs = 2, 1
+    groups = {"launcher": kind, "job_logging": "none", "hydra_logging": "none"}
+    plain |= {
+        "job": 0,
+        "defaults": ["_self_", *({f"override hydra/{key}": name} for key, name in groups.items())],
+    }
+    plain["hydra"] = {
+        "launcher": launcher,
+        "output_subdir": None,
+        "sweep": {"dir": "${folder}", "subdir": "."},
+    }
+    return HydraLauncher(plain, jobs, starts_ray, presets)

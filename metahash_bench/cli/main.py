@@ -8,18 +8,20 @@ from importlib import import_module
 
 from metahash_bench import __version__
 from metahash_bench.errors import Diverged, InputError
+from metahash_bench.registry import import_plugins
 
-# name: (module with add_arguments(parser) and run(args), summary)
+# Each has a module NAME_command, with add_arguments(parser) and run(args).
 COMMANDS = {
-    "sweep": ("sweep", "run a study; by default the benchmark on the embedded digits"),
-    "run": ("run", "run one setting, or with -m a grid of them, from Hydra overrides"),
-    "tune": ("tune", "choose a study's hyperparameters on validation queries"),
-    "report": ("report", "write tables, figures and an HTML page from stored runs"),
-    "ui": ("ui", "browse the runs in MLflow"),
-    "list": ("listing", "show methods, data sets, features, protocols and studies"),
-    "score": ("score", "evaluate hash codes made elsewhere"),
-    "index": ("index", "build or extend a search index of a folder of images"),
-    "search": ("search", "find the indexed images nearest to an image"),
+    "sweep": "run a study; by default the benchmark on the embedded digits",
+    "run": "run one setting, or with -m a grid of them, from Hydra overrides",
+    "tune": "choose a study's hyperparameters on validation queries",
+    "report": "write tables, figures and an HTML page from stored runs",
+    "publish": "copy a finished study's results, leaderboard and figures into a folder",
+    "ui": "browse the runs in MLflow",
+    "list": "show methods, data sets, features, protocols, metrics and studies",
+    "score": "evaluate hash codes made elsewhere",
+    "index": "build or extend a search index of a folder of images",
+    "search": "find the indexed images nearest to an image",
 }
 
 
@@ -30,13 +32,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (_, summary) in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary, description=summary)
     name = parser.parse_args(argv[:1] or ["--help"]).command
-    module = import_module(f"metahash_bench.cli.{COMMANDS[name][0]}")
+    module = import_module(f"metahash_bench.cli.{name}_command")
     module.add_arguments(commands.choices[name])
     args = commands.choices[name].parse_intermixed_args(argv[1:], argparse.Namespace(command_line=argv))
     try:
+        import_plugins(*getattr(args, "plugin", []))
         return module.run(args) or 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,20 +1,19 @@
-"""Hydra's override grammar, read into the values that each key takes."""
+"""Hydra's override grammar, read into the values that each key takes. Names and paths stay text."""
 
+import itertools
+import re
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Override
+from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from metahash_bench.cli.paths import presets
 from metahash_bench.errors import InputError
-from metahash_bench.registry import list_methods
 
-Axes = dict[str, list[Any]]
+# Each key with what was typed for it. That is read only once the key's type is known.
+Typed = dict[str, str]
 
-PATH_KEYS = ("dataset.path", "dataset.images", "data_dir", "plugins")
-LAUNCH_KEYS = ("launcher", "workers", "jobs")
 ALIASES = {
     "weighting": "method.weighting",
     "method.bits": "bits",
@@ -24,62 +23,76 @@ ALIASES = {
 MAX_VALUES = 100_000
 
 
-def split_launch(overrides: list[str]) -> tuple[list[str], list[str]]:
-    """Those that say what to run, and those that say where."""
-    keys = [text.lstrip("+~").partition("=")[0] for text in overrides]
-    where = [key in LAUNCH_KEYS or key.startswith(("hydra.", "hydra/")) for key in keys]
-    pairs = list(zip(overrides, where, strict=True))
-    return [text for text, launch in pairs if not launch], [text for text, launch in pairs if launch]
-
-
-def parse(overrides: list[str]) -> Axes:
-    axes: Axes = {}
+def parse(overrides: list[str]) -> Typed:
+    typed: Typed = {}
     for text in overrides:
-        key, values = _parse(text)
-        key = ALIASES.get(key, key)
-        if key in axes:
+        key, equals, value = text.partition("=")
+        if not equals or not re.fullmatch(r"\+{0,2}\w[\w./-]*", key):
+            raise InputError(f"{text!r} is not of the form key=value or key=a,b")
+        # A plus adds a key to Hydra's own settings. Ours are checked by name, and need none.
+        key = key if key.lstrip("+").startswith("hydra") else ALIASES.get(key.lstrip("+"), key.lstrip("+"))
+        if key in typed:
             raise InputError(f"{key} is given twice; list its values once, as in {key}=a,b")
-        axes[key] = values
-    return axes
+        typed[key] = value
+    return typed
 
 
-def _parse(text: str) -> tuple[str, list[Any]]:
-    key, _, value = text.lstrip("+").partition("=")
-    # Hydra's grammar would refuse or split names such as "~/Fotos (é), 2024".
-    if key in PATH_KEYS and value and Path(value).expanduser().exists():
-        return key, [value.replace("${", r"\${")]
-    try:
-        override = OverridesParser.create().parse_override(text)
-    except HydraException as error:
-        problem = (
-            "names nothing that exists" if key in PATH_KEYS else "is not of the form key=value or key=a,b"
-        )
-        raise InputError(f"{text!r} {problem}") from error
-    if override.is_delete() or override.is_interval_sweep():
-        raise InputError(f"{text!r} is not supported; use key=value, key=a,b or key=range(a,b)")
-    values = _values(override)
-    if not values:
-        raise InputError(f"{text!r} leaves no value to run")
-    return override.key_or_group, values
-
-
-def _values(override: Override) -> list[Any]:
-    key, value = override.key_or_group, override.value()
-    if isinstance(value, Glob):
-        return [value] if key == "method" else value.filter(presets(key))
+def values(key: str, text: str) -> list[Any]:
+    """As Hydra reads them: numbers, lists and so on."""
+    override = _parsed(key, text)
     if not override.is_sweep_override():
-        return [value]
-    values = []
-    for element in override.sweep_iterator():
-        values.append(Override._convert_value(element))
-        if len(values) > MAX_VALUES:
-            raise InputError(f"{key} has more than {MAX_VALUES:,} values")
-    return values
+        return [override.value()]
+    if override.is_interval_sweep() or isinstance(override.value(), Glob):
+        raise InputError(f"{key}={text} is not supported; use key=value, key=a,b or key=range(a,b)")
+    found = list(itertools.islice(override.sweep_iterator(), MAX_VALUES + 1))
+    if not 0 < len(found) <= MAX_VALUES:
+        raise InputError(f"{key}={text} must give from 1 to {MAX_VALUES:,} values")
+    return list(map(_unquoted, found))
 
 
-def method_names(values: list[Any]) -> list[str]:
-    """Globs are matched late, once the plug-ins have registered."""
-    names = [name for v in values for name in (v.filter(list_methods()) if isinstance(v, Glob) else [v])]
-    if not names:
-        raise InputError(f"no method matches; choose from: {', '.join(list_methods())}")
-    return [str(name) for name in names]
+def texts(key: str, text: str, *, path: bool = False) -> list[Any]:
+    """Values that stay as they were typed. A comma parts them, unless it is quoted or in a path that exists."""
+    if path and text and Path(text).expanduser().exists():
+        return [literal(text)]
+    if re.fullmatch(r"""(['"]).*\1""", text):
+        return values(key, text)
+    return [None if part == "null" else part for part in re.split(r",(?![^{]*\})", text)]
+
+
+def names(key: str, text: str, options: list[str]) -> list[str]:
+    """A group's options, which may be given as glob(pattern)."""
+    if not text.startswith("glob(") or not isinstance(glob := _parsed(key, text).value(), Glob):
+        return [str(name).strip() for name in texts(key, text)]
+    if not (matches := glob.filter(options)):
+        raise InputError(f"no {key} matches; choose from: {', '.join(options)}")
+    return matches
+
+
+def literal(value: Any) -> Any:
+    """The value, with any ${ in it kept from being an interpolation."""
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(literal, value))
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _parsed(key: str, text: str) -> Override:
+    try:
+        return OverridesParser.create().parse_override(f"key={text}")
+    except HydraException as error:
+        raise InputError(
+            f"cannot read {key}={text}; quote text for Hydra too, as in \"{key}='a (b)'\""
+        ) from error
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unquoted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_unquoted, value))
+    return value.text if isinstance(value, QuotedString) else value

@@ -1,68 +1,74 @@
-"""From labels as users store them to class numbers or a multi-hot matrix."""
+"""From labels as users hold them to class numbers or a multi-hot matrix. All other code calls this."""
+
+import unicodedata
+from numbers import Real
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from metahash_bench.data.listing import nfc
 from metahash_bench.errors import InputError
 
 
-def encode_labels(
-    raw: np.ndarray, where: object, names: list[str] | None = None
-) -> tuple[np.ndarray, list[str]]:
-    """Labels and class names from text, whole numbers or 0/1 columns. One-hot rows become class numbers."""
-    if raw.ndim == 2 and raw.shape[1] == 1:
-        raw = raw[:, 0]
-    if raw.ndim == 1 and raw.dtype.kind in "US":
-        return _from_text(raw, where)
-    if raw.ndim == 1 and raw.dtype.kind in "biuf":
-        return _from_numbers(raw, where, names)
-    if raw.ndim == 2 and raw.dtype.kind in "biuf":
-        return _from_columns(raw, where, names)
-    raise InputError(
-        f"the labels in {where} are {raw.dtype} of shape {raw.shape}; "
-        "give one text or whole number for each row, or a 0/1 column for each class"
-    )
+def encode_labels(*parts: ArrayLike, what: str = "the labels") -> tuple[np.ndarray, list[Any]]:
+    """The parts' labels, joined, as int64 (n,) or bool (n, classes), and the value behind each class.
 
-
-def texts(array: np.ndarray) -> list[str]:
-    values = array.reshape(-1).tolist()
-    return [
-        nfc(v.decode(errors="backslashreplace") if isinstance(v, bytes) else str(v)).strip() for v in values
-    ]
-
-
-def _from_text(raw: np.ndarray, where: object) -> tuple[np.ndarray, list[str]]:
-    values = texts(raw)
-    if "" in values:
-        raise InputError(f"row {values.index('')} of {where} has a blank label")
-    names, labels = np.unique(values, return_inverse=True)
-    return labels.astype(np.int64), names.tolist()
-
-
-def _from_numbers(raw: np.ndarray, where: object, names: list[str] | None) -> tuple[np.ndarray, list[str]]:
-    if raw.dtype.kind == "f" and (bad := np.flatnonzero(~np.isfinite(raw) | (raw != raw.round()))).size:
-        raise InputError(f"row {bad[0]} of {where} has the label {raw[bad[0]]}, which is not a whole number")
-    values, labels = np.unique(raw, return_inverse=True)
-    numbers = [int(value) for value in values]
-    if numbers[0] < 0 and numbers != [-1, 1]:
+    A label is a number or a text, or a row with a column for each class. One-hot rows become class numbers.
+    """
+    arrays = [_array(part, what) for part in parts]
+    if len({array.shape[1:] for array in arrays}) > 1:
+        shapes = " and ".join(str(array.shape) for array in arrays)
         raise InputError(
-            f"{where} has the label {numbers[0]}; remove unlabelled rows and number classes from 0"
+            f"{what} have shapes {shapes}; give one label per row, or the same multi-hot columns"
         )
-    if names is None:
-        return labels.astype(np.int64), [str(number) for number in numbers]
-    if numbers[0] < 0 or numbers[-1] >= len(names):
+    if len({array.dtype.kind == "U" for array in arrays}) > 1:
+        raise InputError(f"{what} must both be numbers or both be text")
+    labels = np.concatenate(arrays)
+    if labels.ndim == 2:
+        one_hot = np.count_nonzero(labels) == len(labels) and labels.any(axis=1).all()
+        return labels.argmax(axis=1) if one_hot else labels, list(range(labels.shape[1]))
+    if labels.dtype.kind in "iu" and 0 <= labels.min() <= labels.max() < len(labels):  # this saves a sort
+        used = np.bincount(labels) > 0
+        return (used.cumsum() - 1)[labels], np.flatnonzero(used).tolist()
+    values, numbers = np.unique(labels, return_inverse=True)
+    if labels.dtype.kind == "U":
+        values, merged = np.unique(texts(values), return_inverse=True)
+        numbers = merged[numbers]
+    return numbers.astype(np.int64), values.tolist()
+
+
+def texts(values: ArrayLike) -> list[str]:
+    """One spelling for each text: macOS stores accents decomposed, and MATLAB pads with spaces."""
+    items = np.ravel(values).tolist()
+    decoded = (item.decode(errors="backslashreplace") if isinstance(item, bytes) else item for item in items)
+    return [unicodedata.normalize("NFC", str(item)).strip() for item in decoded]
+
+
+def _array(part: ArrayLike, what: str) -> np.ndarray:
+    try:
+        labels = np.asarray(part)
+    except ValueError as error:
+        raise InputError(f"{what} must have rows of equal length") from error
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.dtype.kind in "OT":
+        items = labels.ravel().tolist()
+        if not any(all(isinstance(item, kind) for item in items) for kind in (str, bytes, Real)):
+            raise InputError(f"{what} must be all text or all numbers, with none missing")
+        labels = np.array(items).reshape(labels.shape)
+    if not labels.size or labels.dtype.kind not in {1: "biufUS", 2: "biuf"}.get(labels.ndim, ""):
         raise InputError(
-            f"{where} has labels from {numbers[0]} to {numbers[-1]}, "
-            f"but its {len(names)} class names stand for 0 to {len(names) - 1}"
+            f"{what} are {labels.dtype} of shape {labels.shape}; "
+            "give one text or number for each row, or a 0/1 column for each class"
         )
-    return raw.astype(np.int64), names
-
-
-def _from_columns(raw: np.ndarray, where: object, names: list[str] | None) -> tuple[np.ndarray, list[str]]:
-    hot = raw == 1
-    if len(bad := np.argwhere(~hot & (raw != 0))):
-        raise InputError(f"row {bad[0, 0]} of {where} has {raw[tuple(bad[0])]} among its labels; use 0 and 1")
-    names = names or [str(column) for column in range(hot.shape[1])]
-    if len(names) != hot.shape[1]:
-        raise InputError(f"{where} has {hot.shape[1]} label columns but {len(names)} class names")
-    return (hot.argmax(1).astype(np.int64) if (hot.sum(1) == 1).all() else hot), names
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise InputError(
+            f"{what} hold NaN or infinite values, first in row {np.argwhere(~np.isfinite(labels))[0, 0]}"
+        )
+    if labels.ndim == 2 and labels.dtype != bool:
+        hot = labels == 1
+        if len(bad := np.argwhere(~hot & (labels != (-1 if labels.min() < 0 else 0)))):
+            raise InputError(f"row {bad[0, 0]} of {what} holds {labels[tuple(bad[0])]}; use 0 and 1")
+        return hot
+    if labels.dtype == np.uint64:
+        return labels.astype(np.int64)  # beside signed integers it would be rounded to float
+    return np.strings.decode(labels, "utf-8", "backslashreplace") if labels.dtype.kind == "S" else labels

@@ -1,42 +1,46 @@
-"""The settings that say how a data set is split and scored."""
+"""Which rows a protocol sets aside as test queries, and which it leaves for training and the database."""
 
-from dataclasses import dataclass
+import numpy as np
 
-from metahash_bench.errors import InputError, check_choice, check_number
+from metahash_bench.data.dataset import Dataset
+from metahash_bench.data.queues import Queues, Stream, evenly, without
+from metahash_bench.errors import InputError
+from metahash_bench.spec import Protocol
 
 
-@dataclass(frozen=True, kw_only=True)
-class Protocol:
-    """All settings but the ratio, the noise rate and the seed. docs/protocol.md explains each field."""
+def set_aside(dataset: Dataset, protocol: Protocol, seed: int) -> tuple[np.ndarray, ...]:
+    """The queries, the rows that training may draw on, and the database.
 
-    name: str = "default"
-    queries: str = "test"
-    query_count: int = 1000
-    test_share: float = 0.2
-    train_count: int | None = None
-    profile: str = "exponential"
-    meta_per_class: int = 10
-    noise_kind: str = "uniform"
-    database: str = "pool"
-    truth: str = "label"
-    neighbours: int = 50
-    k: int | None = None
-    validation: bool = False
+    Under `validation`, the last two leave out every row that is a test query under any seed.
+    """
+    everything = np.arange(len(dataset.labels))
+    if protocol.queries != "test":
+        queries, reserve = _drawn(dataset.labels, protocol, seed)
+        rest = without(everything, reserve if protocol.validation else queries)
+        return queries, rest, rest
+    if dataset.test is not None:
+        queries = dataset.test
+    else:
+        # Like a given test split, this one ignores the seed.
+        queues = Queues(dataset.labels, everything, Stream.QUERIES.rng(0))
+        share = np.rint(queues.sizes * protocol.test_share).astype(np.int64)
+        queries = queues.first(np.minimum(np.maximum(share, 1), queues.sizes - 1))
+    given = (everything if rows is None else np.unique(rows) for rows in (dataset.train, dataset.database))
+    return np.unique(queries), *(without(rows, queries) for rows in given)
 
-    def check(self) -> None:
-        if not isinstance(self.name, str) or not self.name:
-            raise InputError(f"protocol.name must be text, not {self.name!r}")
-        check_choice("protocol.queries", self.queries, ("test", "random", "balanced"))
-        check_choice("protocol.profile", self.profile, ("exponential", "zipf", "step"))
-        check_choice("protocol.noise_kind", self.noise_kind, ("uniform", "flip"))
-        check_choice("protocol.database", self.database, ("pool", "train"))
-        check_choice("protocol.truth", self.truth, ("label", "euclidean"))
-        check_choice("protocol.validation", self.validation, (False, True))
-        check_number("protocol.query_count", self.query_count, 1, whole=True)
-        check_number("protocol.test_share", self.test_share, 0.001, 0.9)
-        check_number("protocol.meta_per_class", self.meta_per_class, 0, whole=True)
-        check_number("protocol.neighbours", self.neighbours, 1, whole=True)
-        if self.train_count is not None:
-            check_number("protocol.train_count", self.train_count, 2, whole=True)
-        if self.k is not None:
-            check_number("protocol.k (null ranks the whole database)", self.k, 1, whole=True)
+
+def _drawn(labels: np.ndarray, protocol: Protocol, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A seed's queries, and the half of the rows from which every seed draws them."""
+    count, fixed, rng = protocol.query_count, Stream.RESERVE.rng(0), Stream.QUERIES.rng(seed)
+    if count > len(labels) - 2:
+        raise InputError(
+            f"{len(labels)} rows are too few for {count} queries and a training set; lower protocol.query_count"
+        )
+    if protocol.queries == "random":
+        reserve = fixed.permutation(len(labels))[: max(len(labels) // 2, count)]
+        return np.sort(rng.choice(reserve, count, replace=False)), reserve
+    queues = Queues(labels, np.arange(len(labels)), fixed)
+    counts = evenly(count, queues.sizes - 1)
+    sizes = np.maximum(queues.sizes // 2, counts)
+    parts = zip(queues.split(sizes), counts, strict=True)
+    return np.sort(np.concatenate([rng.permutation(rows)[:n] for rows, n in parts])), queues.first(sizes)

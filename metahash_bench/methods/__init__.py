@@ -1,1 +1,1 @@
-"""One module per built-in method, named after it. Shared pieces live in `parts`."""
+"""One module per built-in method, named after it. Shared pieces live in `common`."""

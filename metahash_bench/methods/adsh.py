@@ -1,10 +1,11 @@
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 
-from metahash_bench.errors import check_choice, check_number
+from metahash_bench.limits import Amount
 from metahash_bench.registry import register
+from metahash_bench.spec import Role
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Model, Parts, feature_table
 from metahash_bench.training.task import Batch, Task
@@ -24,15 +25,10 @@ class ADSH(DeepHasher):
     `learned_database` is set.
     """
 
-    gamma: float = 200.0
-    learned_database: bool = False
+    gamma: Amount = 200.0
+    learned_database: Annotated[bool, Role.LEARNED_DATABASE] = False
 
-    search_space = {**DeepHasher.search_space, "gamma": (20.0, 200.0, 2000.0)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("gamma", self.gamma, 0)
-        check_choice("learned_database", self.learned_database, (True, False))
+    search_space = {"gamma": (20.0, 200.0, 2000.0)}
 
     def parts(self, task: Task) -> dict[str, Tensor]:
         """A pattern is a distinct set of labels; `sums` adds up the codes of each pattern's rows."""

@@ -2,8 +2,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.centres import hash_centres
+from metahash_bench.limits import Amount
+from metahash_bench.methods.common.centres import hash_centres
 from metahash_bench.registry import register
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Parts
@@ -20,13 +20,9 @@ class CSQ(DeepHasher):
     distance from many random ones, instead of being redrawn up to 20 times.
     """
 
-    quantization: float = 0.05
+    quantization: Amount = 0.05
 
-    search_space = {**DeepHasher.search_space, "quantization": (1e-4, 0.05)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("quantization", self.quantization, 0)
+    search_space = {"quantization": (1e-4, 0.05)}
 
     def parts(self, task: Task) -> dict[str, Tensor]:
         return {"centres": hash_centres(task.classes, self.bits), "tie": torch.randint(2, (self.bits,)) - 0.5}

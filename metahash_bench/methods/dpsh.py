@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from metahash_bench.errors import check_number
+from metahash_bench.limits import Amount
 from metahash_bench.registry import register
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Parts
@@ -19,13 +19,9 @@ class DPSH(DeepHasher):
     outputs, so that a step does not grow with the data. Both terms are means, which rescales η.
     """
 
-    quantization: float = 0.1
+    quantization: Amount = 0.1
 
-    search_space = {**DeepHasher.search_space, "quantization": (0.03, 0.1, 0.3)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("quantization", self.quantization, 0)
+    search_space = {"quantization": (0.03, 0.1, 0.3)}
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         similar = (batch.target @ batch.target.T).clamp_(max=1)

@@ -1,12 +1,15 @@
 """Density sensitive hashing."""
 
+from typing import Annotated
+
 import numpy as np
 from scipy import sparse
 
-from metahash_bench.errors import Unsupported, check_number
+from metahash_bench.errors import Unsupported
 from metahash_bench.hasher import TrainingSet
-from metahash_bench.methods.parts.projections import Projection, ProjectionHasher
-from metahash_bench.methods.parts.rows import blocks, column_mean, sample_rows, squared_norms
+from metahash_bench.limits import within
+from metahash_bench.methods.common.projections import Projection, ProjectionHasher
+from metahash_bench.methods.common.rows import blocks, column_mean, sample_rows, squared_norms
 from metahash_bench.registry import register
 
 
@@ -20,17 +23,11 @@ class DSH(ProjectionHasher):
     sets, more centres and further neighbours are used.
     """
 
-    alpha: float = 1.5
-    adjacent: int = 3
-    iterations: int = 3
+    alpha: Annotated[float, within(0.1, 4)] = 1.5
+    adjacent: Annotated[int, within(1, 50)] = 3
+    iterations: Annotated[int, within(1, 1000)] = 3
 
     search_space = {"alpha": (1.0, 1.5, 2.0, 3.0), "adjacent": (3, 5, 10), "iterations": (3, 10)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("alpha", self.alpha, 0.1, 4)
-        check_number("adjacent", self.adjacent, 1, 50, whole=True)
-        check_number("iterations", self.iterations, 1, 1000, whole=True)
 
     def learn(self, data: TrainingSet) -> None:
         groups = max(round(self.alpha * self.bits), int(np.sqrt(2 * self.bits)) + 2)

@@ -1,9 +1,11 @@
 """Fast scalable supervised hashing."""
 
+from typing import Annotated
+
 import numpy as np
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.regression import CodeRegression, Regression, signs
+from metahash_bench.limits import within
+from metahash_bench.methods.common.regression import CodeRegression, Regression, signs
 from metahash_bench.registry import register
 
 
@@ -20,8 +22,8 @@ class FSSH(CodeRegression):
     0.01, because it scores higher on long-tailed validation queries.
     """
 
-    mu: float = 1e4
-    theta: float = 100.0
+    mu: Annotated[float, within(1e-6, 1e12)] = 1e4
+    theta: Annotated[float, within(1e-6, 1e12)] = 100.0
 
     search_space = {
         "bandwidth": (0.35, 0.5, 0.7, 1.0),
@@ -29,11 +31,6 @@ class FSSH(CodeRegression):
         "mu": (1e4, 1e6),
         "theta": (0.01, 100.0),
     }
-
-    def check(self) -> None:
-        super().check()
-        check_number("mu", self.mu, 1e-6, 1e12)
-        check_number("theta", self.theta, 1e-6, 1e12)
 
     def learn_codes(self, labels: np.ndarray, regression: Regression, rng: np.random.Generator) -> np.ndarray:
         """Minimise ‖S − ΦW(YG)ᵀ‖² + μ‖B − YG‖² + θ‖B − ΦW‖² over B, G and W in turn."""

@@ -1,8 +1,8 @@
 import torch
 from torch import Tensor, nn
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.classifier import ClassifierHasher
+from metahash_bench.limits import Amount
+from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Parts
 from metahash_bench.training.task import Batch, Task
@@ -18,14 +18,10 @@ class GreedyHash(ClassifierHasher):
     Departures: the shared head and optimiser.
     """
 
-    quantization: float = 0.1
+    quantization: Amount = 0.1
 
     multilabel = False
-    search_space = {**ClassifierHasher.search_space, "quantization": (0.01, 0.1, 1.0)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("quantization", self.quantization, 0)
+    search_space = {"quantization": (0.01, 0.1, 1.0)}
 
     def parts(self, task: Task) -> dict[str, nn.Module]:
         return {"classifier": nn.Linear(self.bits, task.classes, bias=False)}

@@ -3,8 +3,8 @@ import math
 import torch
 from torch import Tensor
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.pairs import balanced_pair_loss
+from metahash_bench.limits import Amount
+from metahash_bench.methods.common.pairs import balanced_pair_loss
 from metahash_bench.registry import register
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Parts
@@ -21,13 +21,9 @@ class HashNet(DeepHasher):
     the training as it does over the authors' 10,000 steps.
     """
 
-    scale: float = 10.0
+    scale: Amount = 10.0
 
-    search_space = {**DeepHasher.search_space, "scale": (5.0, 10.0, 20.0)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("scale", self.scale, 0)
+    search_space = {"scale": (5.0, 10.0, 20.0)}
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         relaxed = torch.tanh(math.sqrt(1 + 50 * batch.progress) * u)

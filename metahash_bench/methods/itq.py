@@ -1,11 +1,13 @@
 """Iterative quantization."""
 
+from typing import Annotated
+
 import numpy as np
 
-from metahash_bench.errors import check_number
 from metahash_bench.hasher import TrainingSet
-from metahash_bench.methods.parts.projections import ProjectionHasher, itq_projection
-from metahash_bench.methods.parts.rotation import ITERATIONS
+from metahash_bench.limits import within
+from metahash_bench.methods.common.projections import ProjectionHasher, itq_projection
+from metahash_bench.methods.common.rotation import ITERATIONS
 from metahash_bench.registry import register
 
 
@@ -20,13 +22,9 @@ class ITQ(ProjectionHasher):
     reaches the same quantization loss. PCA and the last two iterations use every row.
     """
 
-    iterations: int = ITERATIONS
+    iterations: Annotated[int, within(0, 10_000)] = ITERATIONS
 
     search_space = {"iterations": (10, 50, 200)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("iterations", self.iterations, 0, 10_000, whole=True)
 
     def learn(self, data: TrainingSet) -> None:
         self.keep(itq_projection(data.x, self.bits, np.random.default_rng(self.seed), self.iterations))

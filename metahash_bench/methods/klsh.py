@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from metahash_bench.errors import check_number
 from metahash_bench.hasher import TrainingSet
-from metahash_bench.methods.parts.kernel import KernelHasher
+from metahash_bench.limits import Count
+from metahash_bench.methods.common.anchors import KernelHasher
 from metahash_bench.registry import register
 
 
@@ -20,13 +20,9 @@ class KLSH(KernelHasher):
     """
 
     anchors: int = 100
-    subset: int = 30
+    subset: Count = 30
 
     search_space = {"bandwidth": (0.35, 0.5, 1.0), "anchors": (50, 100, 300, 1000), "subset": (10, 30)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("subset", self.subset, 1, whole=True)
 
     def learn(self, data: TrainingSet) -> None:
         rng = np.random.default_rng(self.seed)

@@ -1,6 +1,6 @@
 from torch import Tensor, nn
 
-from metahash_bench.methods.parts.classifier import ClassifierHasher
+from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Parts
 from metahash_bench.training.task import Batch, Task

@@ -1,9 +1,11 @@
+from typing import Annotated
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.classifier import ClassifierHasher
+from metahash_bench.limits import within
+from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Dropout, Model, Parts, feature_table
 from metahash_bench.training.tangents import InputLinear
@@ -53,14 +55,10 @@ class LTHNet(ClassifierHasher):
     determinantal selection, so ours is the usual greedy one.
     """
 
-    prototypes: int = 3
+    prototypes: Annotated[int, within(0, 100)] = 3
 
     multilabel = False
-    search_space = {**ClassifierHasher.search_space, "prototypes": (0, 3)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("prototypes", self.prototypes, 0, 100, whole=True)
+    search_space = {"prototypes": (0, 3)}
 
     def head(self, width: int, classes: int) -> nn.Module:
         return MemoryHead(width, self.hidden, (self.prototypes + 1) * classes, self.bits, self.dropout)

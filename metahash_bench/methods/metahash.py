@@ -16,4 +16,4 @@ class MetaHash(Latent):
 
     weighting: str = "meta"
 
-    search_space = {**Latent.search_space, "meta_lr": (1e-4, 1e-3)}
+    search_space = {"meta_lr": (1e-4, 1e-3)}

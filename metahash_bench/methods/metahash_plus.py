@@ -3,12 +3,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from metahash_bench.errors import Unsupported, check_choice, check_number
-from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
-from metahash_bench.methods.parts.classifier import ClassifierHasher
-from metahash_bench.methods.parts.geometry import DONORS, Geometry
-from metahash_bench.methods.parts.pairs import balanced_pair_loss
-from metahash_bench.methods.parts.separation import separated
+from metahash_bench.errors import Unsupported
+from metahash_bench.limits import Amount
+from metahash_bench.methods.common.centres import hash_centres, semantic_centres
+from metahash_bench.methods.common.geometry import DONORS, Geometry
+from metahash_bench.methods.common.logits import ClassifierHasher
+from metahash_bench.methods.common.pairs import balanced_pair_loss
+from metahash_bench.methods.common.separation import separated
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Dropout, Model, Parts, feature_table
 from metahash_bench.training.task import Batch, Task
@@ -66,24 +67,23 @@ class MetaHashPlus(ClassifierHasher):
     lr: float = 1e-2
     input_scale: float = 0.1
     logit_adjust: float = 1.0
-    scale: float = 7.0
-    tail_margin: float = 0.35
-    borrow: float = 60.0  # the class size at which half of a row's variation is borrowed; 0 borrows none
-    spread: float = 1.6
-    jitter: float = 0.6
+    scale: Amount = 7.0
+    tail_margin: Amount = 0.35
+    borrow: Amount = 60.0  # the class size at which half of a row's variation is borrowed; 0 borrows none
+    spread: Amount = 1.6
+    jitter: Amount = 0.6
     semantic: bool = True
     metric: bool = True
     warm_start: bool = True
     meta_synthesis: bool = False
 
-    search_space = {"scale": (6.0, 7.0, 9.0), "borrow": (30.0, 60.0, 150.0), "lr": (5e-3, 1e-2, 2e-2)}
-
-    def check(self) -> None:
-        super().check()
-        for name in ("scale", "tail_margin", "borrow", "spread", "jitter"):
-            check_number(name, getattr(self, name), 0)
-        for name in ("semantic", "metric", "warm_start", "meta_synthesis"):
-            check_choice(name, getattr(self, name), (True, False))
+    search_space = {
+        "scale": (6.0, 7.0, 9.0),
+        "borrow": (30.0, 60.0, 150.0),
+        "lr": (5e-3, 1e-2, 2e-2),
+        "dropout": (),
+        "input_scale": (),  # its synthesis and its metric take their places
+    }
 
     def head(self, width: int, classes: int) -> nn.Module:
         if width > MAX_WIDTH:

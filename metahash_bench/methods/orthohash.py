@@ -1,9 +1,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.centres import hash_centres
-from metahash_bench.methods.parts.classifier import ClassifierHasher
+from metahash_bench.limits import Amount
+from metahash_bench.methods.common.centres import hash_centres
+from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Parts
 from metahash_bench.training.task import Batch, Task
@@ -20,15 +20,10 @@ class OrthoHash(ClassifierHasher):
     can coincide.
     """
 
-    scale: float = 8.0
-    margin: float = 0.2
+    scale: Amount = 8.0
+    margin: Amount = 0.2
 
-    search_space = {**ClassifierHasher.search_space, "scale": (4.0, 8.0, 16.0), "margin": (0.2, 0.5)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("scale", self.scale, 0)
-        check_number("margin", self.margin, 0)
+    search_space = {"scale": (4.0, 8.0, 16.0), "margin": (0.2, 0.5)}
 
     def head(self, width: int, classes: int) -> nn.Module:
         return nn.Sequential(super().head(width, classes), nn.BatchNorm1d(self.bits))

@@ -1,8 +1,11 @@
 """Adaptive-bit quantization."""
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.quantizers import QuantizedProjection
+from typing import Annotated
+
+from metahash_bench.limits import Share
+from metahash_bench.methods.common.quantizers import QuantizedProjection
 from metahash_bench.registry import register
+from metahash_bench.spec import Role
 
 
 @register("pca_abq")
@@ -16,13 +19,9 @@ class PcaABQ(QuantizedProjection):
     `random` or `spectral`; the axes of the first two have no order, so any of them may get two bits.
     """
 
-    lam: float = 0.75
+    lam: Annotated[Share, Role.LAM] = 0.75
 
     search_space = {"lam": (0.0, 0.25, 0.5, 0.75, 1.0)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("lam", self.lam, 0, 1)
 
     def double_share(self) -> float:
         return self.lam

@@ -1,6 +1,6 @@
 """Single-bit quantization."""
 
-from metahash_bench.methods.parts.quantizers import QuantizedProjection
+from metahash_bench.methods.common.quantizers import QuantizedProjection
 from metahash_bench.registry import register
 
 

@@ -1,10 +1,12 @@
 """Supervised discrete hashing."""
 
+from typing import Annotated
+
 import numpy as np
 
-from metahash_bench.errors import check_number
-from metahash_bench.methods.parts.regression import CodeRegression, Regression, signs
-from metahash_bench.methods.parts.rows import blocks, squared_norms
+from metahash_bench.limits import within
+from metahash_bench.methods.common.regression import CodeRegression, Regression, signs
+from metahash_bench.methods.common.rows import blocks, squared_norms
 from metahash_bench.registry import register
 
 MAX_SWEEPS = 10
@@ -21,19 +23,14 @@ class SDH(CodeRegression):
     pull every bit towards the head classes.
     """
 
-    classifier_ridge: float = 1.0
-    nu: float = 1e-5
+    classifier_ridge: Annotated[float, within(1e-6, 1e12)] = 1.0
+    nu: Annotated[float, within(0, 1e12)] = 1e-5
 
     search_space = {
         "bandwidth": (0.35, 0.5, 0.7, 1.0),
         "ridge": (1e-4, 1e-3, 1e-2, 1e-1),
         "nu": (1e-5, 1e-3, 1e-1),
     }
-
-    def check(self) -> None:
-        super().check()
-        check_number("classifier_ridge", self.classifier_ridge, 1e-6, 1e12)
-        check_number("nu", self.nu, 0, 1e12)
 
     def learn_codes(self, labels: np.ndarray, regression: Regression, rng: np.random.Generator) -> np.ndarray:
         """Minimise ‖Y − BW‖² + λ‖W‖² + ν‖B − ΦP‖² over W, P and B in turn."""

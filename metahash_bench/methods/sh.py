@@ -3,7 +3,7 @@
 import numpy as np
 
 from metahash_bench.hasher import TrainingSet
-from metahash_bench.methods.parts.projections import ProjectionHasher, spectral_projection
+from metahash_bench.methods.common.projections import ProjectionHasher, spectral_projection
 from metahash_bench.registry import register
 
 

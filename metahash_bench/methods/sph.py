@@ -1,10 +1,12 @@
 """Spherical hashing."""
 
+from typing import Annotated
+
 import numpy as np
 
-from metahash_bench.errors import check_number
 from metahash_bench.hasher import Hasher, TrainingSet
-from metahash_bench.methods.parts.rows import column_mean, sample_rows, squared_norms
+from metahash_bench.limits import Share, within
+from metahash_bench.methods.common.rows import column_mean, sample_rows, squared_norms
 from metahash_bench.registry import register
 
 SAMPLE_ROWS = 10_000
@@ -22,15 +24,10 @@ class SpH(Hasher):
     if the overlaps are not within `tolerance`.
     """
 
-    iterations: int = 50
-    tolerance: float = 0.1
+    iterations: Annotated[int, within(0, 200)] = 50
+    tolerance: Share = 0.1
 
     search_space = {"tolerance": (0.05, 0.1, 0.15, 0.2), "iterations": (50, 100)}
-
-    def check(self) -> None:
-        super().check()
-        check_number("iterations", self.iterations, 0, 200, whole=True)
-        check_number("tolerance", self.tolerance, 0, 1)
 
     def learn(self, data: TrainingSet) -> None:
         rng = np.random.default_rng(self.seed)

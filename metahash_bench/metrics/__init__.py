@@ -1,1 +1,1 @@
-"""Packed codes, Hamming-distance histograms and the scores derived from them."""
+"""Rankings of packed codes, and the metrics derived from them."""

@@ -1,7 +1,8 @@
 """Finding equal rows in linear time."""
 
 import numpy as np
-from numba import njit
+
+from metahash_bench.metrics.compiling import compiled
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -13,7 +14,7 @@ def first_equal(words: np.ndarray) -> np.ndarray:
     return first
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _fill(words: np.ndarray, table: np.ndarray, first: np.ndarray) -> None:
     for row in range(len(words)):
         key = np.uint64(0)

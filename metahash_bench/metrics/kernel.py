@@ -22,6 +22,8 @@ from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
 
+from metahash_bench.metrics.compiling import compiled
+
 WORDS = 4
 LANES = 64 * WORDS
 STRIPS = 24  # vectors per tile; below 32, or the per-byte counters overflow
@@ -40,7 +42,7 @@ _jit: Any = njit
 
 # Without reference counts: threads would contend for those of the shared arrays on every call.
 _inner = _jit(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_entry = _jit(_nrt=False, no_cfunc_wrapper=True, nogil=True, cache=True)
+_entry = compiled(_nrt=False, no_cfunc_wrapper=True)
 
 
 class Database(NamedTuple):

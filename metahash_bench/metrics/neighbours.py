@@ -1,8 +1,11 @@
 """Exact Euclidean nearest neighbours, the ground truth that needs no labels."""
 
+from typing import Annotated
+
 import numpy as np
 
-from metahash_bench.errors import InputError, check_number
+from metahash_bench.errors import InputError
+from metahash_bench.limits import check, within
 
 _QUERIES_PER_BLOCK = 1024
 _ROWS_PER_BLOCK = 4096
@@ -13,7 +16,7 @@ def euclidean_neighbours(query_x: np.ndarray, db_x: np.ndarray, m: int) -> np.nd
     query_x, db_x = np.asarray(query_x), np.asarray(db_x)
     if query_x.ndim != 2 or query_x.shape[1:] != db_x.shape[1:]:
         raise InputError(f"features need shapes (q, d) and (n, d), not {query_x.shape} and {db_x.shape}")
-    check_number("the number of neighbours", m, 1, len(db_x), whole=True)
+    check("the number of neighbours", m, Annotated[int, within(1, len(db_x))])
     # Far from the origin, float32 would lose the distances in |q|² + |x|² - 2 q·x.
     centre = db_x[:: -(-len(db_x) // _ROWS_PER_BLOCK)].mean(axis=0, dtype=np.float32)
     nearest = np.empty((len(query_x), m), np.int64)

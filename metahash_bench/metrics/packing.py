@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metahash_bench.errors import MAX_BITS, InputError
+from metahash_bench.errors import InputError
+from metahash_bench.limits import MAX_BITS
 
 _VALUES_PER_BLOCK = 1 << 17
 

@@ -1,11 +1,11 @@
 """A retrieval task, checked and put into the one form that the scorer reads."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from metahash_bench.data.labels import encode_labels
 from metahash_bench.errors import InputError
 from metahash_bench.metrics.packing import as_array, pack, pack_flags
 
@@ -39,22 +39,18 @@ def by_label(
     query_codes: ArrayLike, query_labels: ArrayLike, db_codes: ArrayLike, db_labels: ArrayLike
 ) -> Retrieval:
     task = _unlabelled(query_codes, db_codes)
-    asked = _labels(query_labels, len(task.queries), "query")
-    stored = _labels(db_labels, len(task.database), "database")
-    if asked.shape[1:] != stored.shape[1:]:
-        raise InputError(
-            f"query labels have shape {asked.shape} and database labels {stored.shape}; "
-            "give both one label per row, or both the same multi-hot columns"
-        )
-    if asked.ndim == 2:
-        queries = replace(task.queries, labels=_words(pack_flags(asked, "multi-hot query labels")))
-        database = replace(task.database, labels=_words(pack_flags(stored, "multi-hot database labels")))
-    else:
-        if (asked.dtype.kind == "U") != (stored.dtype.kind == "U"):
-            raise InputError("query and database labels must both be numbers or both be text")
-        classes = _class_numbers(np.concatenate([asked, stored]))
-        queries = replace(task.queries, classes=classes[: len(asked)])
-        database = replace(task.database, classes=classes[len(asked) :])
+    count = len(task.queries)
+    for side, items, given in (("query", task.queries, query_labels), ("database", task.database, db_labels)):
+        if (shape := as_array(given, f"{side} labels").shape)[:1] != (len(items),):
+            raise InputError(f"there are {len(items)} {side} codes, but the labels have shape {shape}")
+    labels = encode_labels(query_labels, db_labels, what="query and database labels")[0]
+    name, values = (
+        ("classes", labels) if labels.ndim == 1 else ("labels", _words(pack_flags(labels, "labels")))
+    )
+    queries, database = (
+        replace(task.queries, **{name: values[:count]}),
+        replace(task.database, **{name: values[count:]}),
+    )
     return Retrieval(queries, database, task.bits)
 
 
@@ -91,29 +87,3 @@ def _items(codes: np.ndarray, name: str, class_number: int) -> Items:
 def _words(packed: np.ndarray) -> np.ndarray:
     spare = -packed.shape[1] % 8
     return (np.pad(packed, ((0, 0), (0, spare))) if spare else packed).view(np.uint64)
-
-
-def _labels(values: ArrayLike, n: int, side: str) -> np.ndarray:
-    labels = as_array(values, f"{side} labels")
-    if labels.ndim not in (1, 2) or len(labels) != n or not labels.size:
-        raise InputError(f"there are {n} {side} codes, but the labels have shape {labels.shape}")
-    if labels.size > n:
-        return labels
-    labels = labels.ravel()
-    if labels.dtype.kind in "OT":
-        items = labels.tolist()
-        if not any(all(isinstance(item, kind) for item in items) for kind in (str, bytes, Real)):
-            raise InputError(f"{side} labels must be all text or all numbers, with none missing")
-        labels = np.array(items)
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise InputError(f"{side} labels hold NaN or infinite values")
-    if labels.dtype == np.uint64:
-        return labels.astype(np.int64)  # beside signed integers it would be rounded to float
-    return np.strings.decode(labels, "utf-8", "surrogateescape") if labels.dtype.kind == "S" else labels
-
-
-def _class_numbers(labels: np.ndarray) -> np.ndarray:
-    """Equal numbers from 0 to n - 1 for equal labels. Most labels are that already, which saves a sort."""
-    if labels.dtype.kind in "biu" and labels.min() >= 0 and labels.max() < len(labels):
-        return labels.astype(np.int64)
-    return np.unique(labels, return_inverse=True)[1].astype(np.int64)

@@ -1,17 +1,21 @@
 """Retrieval scores of binary codes, as exact means over all orders of items at equal Hamming distance."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metahash_bench.errors import InputError, check_number
+from metahash_bench.errors import InputError
+from metahash_bench.limits import Count, check
 from metahash_bench.metrics import ties
 from metahash_bench.metrics.distinct import first_equal
 from metahash_bench.metrics.histograms import Histograms
-from metahash_bench.metrics.retrieval import Retrieval, by_label, by_neighbour
+from metahash_bench.metrics.ranking import Ranking
+from metahash_bench.metrics.retrieval import Retrieval, by_label
+from metahash_bench.registry import METRICS
 
 
 class CollapseWarning(UserWarning):
@@ -37,6 +41,19 @@ class Scores:
     radius_recall: np.ndarray = field(repr=False)
     distinct_codes: int
     collapsed: bool
+    metrics: dict[str, float]  # the registered ones that were asked for
+
+    def at_cutoff(self) -> dict[str, float]:
+        """The measures that depend on `k`."""
+        own = {name: getattr(self, name) for name in ("map", "map_strict", "precision_at_k", "recall_at_k")}
+        return {name: value for name, value in own.items() if value is not None} | self.metrics
+
+    def measures(self) -> dict[str, float]:
+        signs = {name: float(getattr(self, name)) for name in ("left_out", "distinct_codes", "collapsed")}
+        return self.at_cutoff() | signs
+
+    def curves(self) -> dict[str, list[float]]:
+        return {name: getattr(self, name).tolist() for name in ("radius_precision", "radius_recall")}
 
 
 def evaluate(
@@ -47,26 +64,13 @@ def evaluate(
     k: int | None = None,
     *,
     threads: int | None = None,
+    metrics: Sequence[str] = (),
 ) -> Scores:
     """Score the Hamming ranking of the database, or its top `k`. An item that shares a label is relevant.
 
     Codes are bool, 0/1 or ±1, of shape (n, bits). Labels are a number or text per row, or multi-hot rows.
     """
-    _check(k, threads)
-    return _score(by_label(query_codes, query_labels, db_codes, db_labels), k, threads)
-
-
-def evaluate_neighbours(
-    query_codes: ArrayLike,
-    db_codes: ArrayLike,
-    neighbours: ArrayLike,
-    k: int | None = None,
-    *,
-    threads: int | None = None,
-) -> Scores:
-    """Like `evaluate`, with the database rows `neighbours[q]` as the relevant items of query q."""
-    _check(k, threads)
-    return _score(by_neighbour(query_codes, db_codes, neighbours), k, threads)
+    return score_task(by_label(query_codes, query_labels, db_codes, db_labels), k, threads, metrics)
 
 
 def map_bounds(
@@ -79,9 +83,11 @@ def map_bounds(
     threads: int | None = None,
 ) -> tuple[float, float]:
     """The lowest and the highest `map` that ordering each query's ties could give."""
-    _check(k, threads)
-    task = by_label(query_codes, query_labels, db_codes, db_labels)
-    histograms, depth = Histograms(task), _depth(task, k)
+    return task_bounds(by_label(query_codes, query_labels, db_codes, db_labels), k, threads)
+
+
+def task_bounds(task: Retrieval, k: int | None = None, threads: int | None = None) -> tuple[float, float]:
+    histograms, depth = _prepared(task, k, threads)
     harmonic = ties.harmonic_numbers(depth)
 
     def use(_: slice, found: np.ndarray, relevant: np.ndarray) -> np.ndarray:
@@ -93,24 +99,33 @@ def map_bounds(
     return worst, best
 
 
-def _check(k: int | None, threads: int | None) -> None:
-    for name, value in (("k", k), ("threads", threads)):
-        if value is not None:
-            check_number(name, value, 1, whole=True)
+def _prepared(task: Retrieval, k: int | None, threads: int | None) -> tuple[Histograms, int]:
+    check("k", k, Count | None)
+    check("threads", threads, Count | None)
+    return Histograms(task), min(int(k or len(task.database)), len(task.database))
 
 
-def _depth(task: Retrieval, k: int | None) -> int:
-    return len(task.database) if k is None else min(int(k), len(task.database))
-
-
-def _score(task: Retrieval, k: int | None, threads: int | None) -> Scores:
-    histograms, depth = Histograms(task), _depth(task, k)
+def score_task(
+    task: Retrieval, k: int | None = None, threads: int | None = None, metrics: Sequence[str] = ()
+) -> Scores:
+    functions, (histograms, depth) = [METRICS[name] for name in metrics], _prepared(task, k, threads)
     harmonic = ties.harmonic_numbers(depth)
-    values = np.full((len(histograms.rows), 4), np.nan)
+    values, derived = (np.full((len(histograms.rows), width), np.nan) for width in (4, len(functions)))
 
     def use(block: slice, found: np.ndarray, relevant: np.ndarray) -> np.ndarray:
         sums = np.zeros((2, task.bits + 1))
         ties.fill_means(found, relevant, depth, harmonic, histograms.repeats[block], values[block], sums)
+        if functions and (scored := relevant.any(axis=1)).any():
+            ranking = Ranking(found[scored].astype(np.int64), relevant[scored].astype(np.int64), depth)
+            for column, function in enumerate(functions):
+                if (
+                    np.shape(result := function(ranking)) != ranking.found.shape[:1]
+                    or not np.isfinite(result).all()
+                ):
+                    raise InputError(
+                        f"the metric {function.name} must return one finite number for each query"
+                    )
+                derived[block][scored, column] = result
         return sums
 
     curves = sum(histograms.map(use, threads), np.zeros((2, task.bits + 1)))
@@ -133,6 +148,7 @@ def _score(task: Retrieval, k: int | None, threads: int | None) -> Scores:
         radius_recall=curves[1],
         distinct_codes=distinct,
         collapsed=collapsed,
+        metrics=dict(zip(metrics, np.nanmean(derived[histograms.inverse], axis=0).tolist(), strict=True)),
     )
 
 

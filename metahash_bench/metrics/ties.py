@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from metahash_bench.metrics.compiling import compiled
+
 _jit: Any = njit  # its annotations lack some of the options
 _inner = _jit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-_entry = _jit(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, nogil=True, cache=True)
+_entry = compiled(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)
 
 _NEGLIGIBLE = 1e-18
 

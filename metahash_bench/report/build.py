@@ -18,7 +18,7 @@ from metahash_bench.report.tables import csv_table, latex_tables, markdown_table
 from metahash_bench.storage import write_atomically
 
 if TYPE_CHECKING:
-    from metahash_bench.data.images import Images
+    from metahash_bench.data.images.collection import Images
 
 
 def write_results(results: pd.DataFrame, path: Path) -> None:
@@ -33,13 +33,14 @@ def write_report(
     title: str,
     details: Callable[[str], dict[str, Any]],
     images: Callable[[str], "Images | None"],
+    metric: str = "map",
 ) -> Path:
     """Write the tables, the figures and report.html into `folder`, and return the page's path.
 
     `details` and `images` take a run id. For each comparison, `details` is called once for each method and
     `images` at most once.
     """
-    title, comparisons = one_line(title), summarise(results)
+    title, comparisons = one_line(title), summarise(results, metric)
     write_atomically(folder / "leaderboard.md", markdown_tables(comparisons, title))
     write_atomically(folder / "leaderboard.tex", latex_tables(comparisons))
     write_atomically(folder / "leaderboard.csv", csv_table(comparisons))
@@ -55,6 +56,5 @@ def write_report(
 
     figures, page = folder / "figures", folder / "report.html"
     write_figures({name: (c, s.comparison.title) for s in sections for name, c in s.charts.items()}, figures)
-    # File names that are not valid UTF-8 reach Python as lone surrogates.
-    write_atomically(page, render_page(sections, title, styles, figures).encode(errors="replace"))
+    write_atomically(page, render_page(sections, title, styles, figures))
     return page

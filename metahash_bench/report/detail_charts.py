@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from metahash_bench.report.chart import Chart, Panel, Series, Style
-from metahash_bench.report.runs import Run
+from metahash_bench.report.records import Run
 from metahash_bench.report.summary import Column
 
 MAX_POINTS = 10

@@ -22,7 +22,7 @@ from PIL import Image
 
 from metahash_bench.report.chart import Chart, Series, Style
 from metahash_bench.report.escape import shorten
-from metahash_bench.report.runs import LEARNED_MARK
+from metahash_bench.report.records import LEARNED_MARK
 
 DPI = 200
 FONT_SIZE = 8.5
@@ -113,7 +113,7 @@ def _x_ticks(axes: Axes, chart: Chart, narrow: bool) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 6, steps=[1, 2, 5, 10]))
 
 
-def _figure(chart: Chart, source: str) -> Figure:
+def _figure(chart: Chart, origin: str) -> Figure:
     legend = chart.legend
     names = [shorten(name, NAME_LENGTH) for name in legend]
     names_width = max(map(_width, names))
@@ -163,19 +163,19 @@ def _figure(chart: Chart, source: str) -> Figure:
             write(x + KEY, y, name)
     write(0.1, height - 0.16, chart.heading, size=FONT_SIZE + 2)
     learned = f"{LEARNED_MARK} learned database codes" if any(LEARNED_MARK in name for name in names) else ""
-    subtitle = shorten(" · ".join(filter(None, (source, chart.setting, learned))), int(width * 17))
+    subtitle = shorten(" · ".join(filter(None, (origin, chart.setting, learned))), int(width * 17))
     write(0.1, height - 0.35, subtitle, size=FONT_SIZE - 1, color="#555b66")
     write(left + wide / 2, 0.15, chart.x_label, ha="center")
     write(0.16, BOTTOM + tall / 2, chart.y_label, ha="center", rotation=90)
     return figure
 
 
-def draw(chart: Chart, source: str) -> dict[str, bytes]:
+def draw(chart: Chart, origin: str) -> dict[str, bytes]:
     """The chart as PNG and PDF. The bytes depend on neither the time nor the user's matplotlibrc."""
     png, pdf = io.BytesIO(), io.BytesIO()
     with mpl.style.context(["default", _RC]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = _figure(chart, source)
+        figure = _figure(chart, origin)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

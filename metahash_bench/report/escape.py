@@ -1,7 +1,6 @@
 """Keeping users' names as text in each output format."""
 
 import re
-import unicodedata
 
 import pandas as pd
 
@@ -23,9 +22,13 @@ _LATEX = {
 }
 
 
+def printable(text: str) -> str:
+    """Replace line breaks, control characters and the bytes of names that are not UTF-8 with spaces."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
+
+
 def one_line(text: str) -> str:
-    """Replace line breaks and terminal control characters with spaces."""
-    return " ".join("".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text).split())
+    return " ".join(printable(text).split())
 
 
 def shorten(text: str, width: int) -> str:

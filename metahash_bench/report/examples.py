@@ -12,7 +12,7 @@ from PIL import Image
 from metahash_bench.report.detail_charts import Detail
 
 if TYPE_CHECKING:
-    from metahash_bench.data.images import Images
+    from metahash_bench.data.images.collection import Images
 
 MAX_QUERIES = 8
 MAX_RETRIEVED = 10
@@ -53,10 +53,10 @@ def gallery(details: list[Detail], images: Callable[[str], "Images | None"]) -> 
     if detail is None:
         return None
     queries = _chosen(detail.values["examples"])
-    source = images(detail.run.run_id)
-    if source is None:
+    pictures = images(detail.run.run_id)
+    if pictures is None:
         return Gallery(detail.run.name, queries, {}, {})
     rows = sorted({q["query"] for q in queries} | {hit["row"] for q in queries for hit in q["retrieved"]})
-    thumbnails = map(_thumbnail, source.pixels(np.array(rows), THUMBNAIL_SIZE))
-    files = {row: source.name(row) for row in rows}
+    thumbnails = map(_thumbnail, pictures.pixels(np.array(rows), THUMBNAIL_SIZE))
+    files = {row: pictures.name(row) for row in rows}
     return Gallery(detail.run.name, queries, dict(zip(rows, thumbnails, strict=True)), files)

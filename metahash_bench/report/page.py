@@ -7,6 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from metahash_bench.report import wording
 from metahash_bench.report.chart import Chart, Style
+from metahash_bench.report.escape import printable
 from metahash_bench.report.examples import Gallery, data_url
 from metahash_bench.report.summary import REAL, Column, Comparison
 
@@ -30,6 +31,7 @@ def render_page(sections: list[Section], title: str, styles: dict[str, Style], f
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from metahash_bench.report.chart import Chart, Panel, Series, Style
 from metahash_bench.report.statistics import Estimate
 from metahash_bench.report.summary import Cell, Column, Comparison, focus_of, grouped, ranked_names
+from metahash_bench.spec import AXES
 
 MAX_PANELS = 4
 
-_AXES = {"ratio": "Imbalance ratio", "bits": "Code length (bits)", "noise": "Label noise"}
 _MISSING = Estimate(math.nan, math.nan, 0)
 
 
@@ -29,26 +29,28 @@ def _line(columns: list[Column], axis: str, shortest: int) -> list[Column]:
 
 
 def _along(comparison: Comparison, axis: str, styles: dict[str, Style]) -> Iterator[Chart]:
-    scored = [c for c in comparison.columns if c.ranking and getattr(c.setting, axis) is not None]
+    scored = [c for c in comparison.columns if c.ranking and c.setting.on(axis) is not None]
     columns = _line(scored, axis, shortest=2)
     if not columns:
         return
     focus = focus_of(columns).setting
-    x = [getattr(column.setting, axis) for column in columns]
+    columns = sorted(columns, key=lambda column: column.setting.true(axis) or 0)
+    x = [column.setting.true(axis) or 0 for column in columns]
+    realised = any(column.setting.on(axis) != value for column, value in zip(columns, x, strict=True))
     series = []
     for name in ranked_names(columns):
         scores = [column.cells[name].map if name in column.cells else _MISSING for column in columns]
         if any(score.count for score in scores):
             series.append(_series(name, styles[name], x, scores))
     yield Chart(
-        f"map-{axis}",
-        f"{comparison.metric} against {axis}",
+        f"map-{AXES[axis].word}",
+        f"{comparison.metric} against {AXES[axis].word}",
         comparison.describe(focus, varying=axis),
         f"{_bars(comparison)} The legend is in order of score at {focus.describe([axis])}.",
-        _AXES[axis],
+        AXES[axis].title + " (realised)" * realised,
         f"{comparison.metric} (%)",
         [Panel(series)],
-        log_x=axis != "noise",
+        log_x=AXES[axis].log,
         ticks=x,
     )
 
@@ -64,7 +66,9 @@ def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]
     if not columns:
         return
     focus = focus_of(columns)
-    nearest = sorted(columns, key=lambda c: abs(math.log((c.setting.bits or 1) / (focus.setting.bits or 1))))
+    nearest = sorted(
+        columns, key=lambda c: abs(math.log((c.setting.on("bits") or 1) / (focus.setting.on("bits") or 1)))
+    )
     looks: dict[str, Style] = {}
     for column in nearest:
         for name, cells in _families(column).items():
@@ -127,7 +131,7 @@ def _time(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
 
 
 def score_charts(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
-    for axis in _AXES:
+    for axis in AXES:
         yield from _along(comparison, axis, styles)
     for charts in (_lambda, _head_and_tail, _time):
         yield from charts(comparison, styles)

@@ -10,10 +10,10 @@ from typing import TypeVar
 import pandas as pd
 
 from metahash_bench.report.escape import slug
-from metahash_bench.report.runs import Run, Setting, Source, read_runs
+from metahash_bench.report.records import Run, Scope, Setting, read_runs
 from metahash_bench.report.statistics import Difference, Estimate, estimate, paired_test
+from metahash_bench.spec import AXES
 
-FOCUS_BITS = 32
 MAX_COLUMNS = 6  # what fits a terminal and a printed page
 REAL, NOISE, UNTESTED = "real", "within noise", "untested"
 
@@ -72,7 +72,8 @@ class Column:
     """Every method at one setting."""
 
     def __init__(self, runs: list[Run]) -> None:
-        self.setting = runs[0].setting
+        self.setting = Setting(runs[0].setting)
+        self.setting.realised = estimate(run.realised for run in runs).mean
         self.cells = {name: Cell(group) for name, group in grouped(runs, lambda run: run.name).items()}
         finished = [cell for cell in self.cells.values() if cell.finished]
         self.ranking = sorted(finished, key=lambda cell: (-cell.map.mean, cell.name))
@@ -81,12 +82,13 @@ class Column:
 
 
 def focus_of(columns: list[Column]) -> Column:
-    """The hardest setting at the code length nearest FOCUS_BITS, among those that enough methods finished."""
+    """The hardest setting nearest to each axis's focus, among those that enough methods finished."""
     most = max(len(column.ranking) for column in columns)
 
     def preference(column: Column) -> tuple[float, ...]:
-        ratio, bits, noise = (value or 0 for value in column.setting)
-        return (2 * len(column.ranking) < most, abs(bits - FOCUS_BITS), bits, -ratio, -noise)
+        values = [(axis.focus, value or 0) for axis, value in zip(AXES.values(), column.setting, strict=True)]
+        near = [term for focus, value in values if focus is not None for term in (abs(value - focus), value)]
+        return (2 * len(column.ranking) < most, *near, *(-value for focus, value in values if focus is None))
 
     return min(columns, key=preference)
 
@@ -108,25 +110,25 @@ class Board:
 class Comparison:
     """The runs that share data, features and protocol."""
 
-    def __init__(self, runs: list[Run], title: str, stem: str) -> None:
-        self.source, self.title, self.stem = runs[0].source, title, stem
+    def __init__(self, runs: list[Run], title: str, stem: str, metric: str) -> None:
+        self.scope, self.title, self.stem = runs[0].scope, title, stem
         by_setting = grouped(runs, lambda run: run.setting)
         self.columns = [Column(by_setting[setting]) for setting in sorted(by_setting, key=Setting.order)]
         self.focus = focus_of(self.columns)
         self.cells = [cell for column in self.columns for cell in column.cells.values()]
         self.seeds = max(cell.map.count for cell in self.cells)
         example = next((run for run in runs if run.finished), runs[0])
-        self.metric = f"mAP@{example.k:.0f}" if example.k else "mAP"
+        self.metric = ("mAP" if metric == "map" else metric) + (
+            f"@{example.k:.0f}" if example.k and "_at_" not in metric else ""
+        )
         self.truth = example.truth
         # The axes worth naming: no reader needs "noise 0" on every table of a study without noise.
-        self.axes = [axis for axis in Setting._fields if any(getattr(s, axis) for s in by_setting)]
+        self.axes = [axis for axis in AXES if any(s.on(axis) for s in by_setting)]
 
     @cached_property
     def boards(self) -> list[Board]:
         """The tables, with the one that holds the focus first."""
-        axis = max(
-            self.axes, key=lambda a: len({getattr(c.setting, a) for c in self.columns}), default="bits"
-        )
+        axis = max(self.axes, key=lambda a: len({c.setting.on(a) for c in self.columns}), default="bits")
         boards = [
             Board(axis, columns[start : start + MAX_COLUMNS])
             for columns in grouped(self.columns, lambda column: column.setting.without(axis)).values()
@@ -138,29 +140,30 @@ class Comparison:
         return setting.describe(axis for axis in self.axes if axis != varying)
 
 
-def _tag(source: Source, sources: list[Source]) -> str:
+def _tag(scope: Scope, scopes: list[Scope]) -> str:
     """As much of the digest as tells a comparison from others with the same names."""
-    twins = [other.comparison for other in sources if other[:3] == source[:3] and other != source]
+    twins = [other.comparison for other in scopes if other[:3] == scope[:3] and other != scope]
     if not twins:
         return ""
-    digest = source.comparison
+    digest = scope.comparison
     prefixes = (digest[:size] for size in range(6, len(digest)))
     return next((p for p in prefixes if not any(twin.startswith(p) for twin in twins)), digest) or "unknown"
 
 
-def summarise(results: pd.DataFrame) -> list[Comparison]:
-    by_source = grouped(read_runs(results), lambda run: run.source)
-    sources = sorted(by_source)
+def summarise(results: pd.DataFrame, metric: str = "map") -> list[Comparison]:
+    by_scope = grouped(read_runs(results, metric), lambda run: run.scope)
+    scopes = sorted(by_scope)
     stems: Counter[str] = Counter()
     comparisons = []
-    for source in sources:
-        siblings = [other for other in sources if other.dataset == source.dataset]
-        differing = [source[i] for i in (1, 2) if any(other[i] != source[i] for other in siblings)]
-        tag = _tag(source, siblings)
-        title = " · ".join(filter(None, (*source[:3], tag and f"comparison {tag}")))
-        stem = "-".join(filter(None, map(slug, (source.dataset, *differing, tag)))) or "data"
+    for scope in scopes:
+        siblings = [other for other in scopes if other.dataset == scope.dataset]
+        differing = [scope[i] for i in (1, 2) if any(other[i] != scope[i] for other in siblings)]
+        differing = [name for name in differing if name != "default"]  # so that its figures keep their names
+        tag = _tag(scope, siblings)
+        title = " · ".join(filter(None, (*scope[:3], tag and f"comparison {tag}")))
+        stem = "-".join(filter(None, map(slug, (scope.dataset, *differing, tag)))) or "data"
         stems[stem] += 1
         comparisons.append(
-            Comparison(by_source[source], title, stem if stems[stem] == 1 else f"{stem}_{stems[stem]}")
+            Comparison(by_scope[scope], title, stem if stems[stem] == 1 else f"{stem}_{stems[stem]}", metric)
         )
     return comparisons

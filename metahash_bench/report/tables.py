@@ -8,6 +8,7 @@ import pandas as pd
 from metahash_bench.report import escape, wording
 from metahash_bench.report.summary import Cell, Column, Comparison, ranked_names, summarise
 from metahash_bench.report.wording import LEAD_HEADER, NO_RUNS, Entry, Table
+from metahash_bench.spec import AXES
 
 CONSOLE_WIDTH = 120
 CONSOLE_NAME_WIDTH = 40
@@ -15,7 +16,7 @@ CONSOLE_PROBLEMS = 5
 
 CSV_COLUMNS = (
     *("dataset", "features", "protocol", "comparison", "metric", "label", "database_codes"),
-    *("imbalance", "bits", "noise", "lam", "status", "reason", "seeds", "seeds_planned"),
+    *(*AXES, "realised_imbalance", "lam", "status", "reason", "seeds", "seeds_planned"),
     *("map", "map_ci95", "map_head", "map_head_ci95", "map_tail", "map_tail_ci95", "fit_seconds"),
     *("runner_up", "lead", "lead_ci95", "p", "verdict"),
 )
@@ -54,9 +55,9 @@ def _console_section(comparison: Comparison) -> str:
     return "\n".join([*_wrapped([comparison.title, table.caption]), *_console_grid(table), *_wrapped(footer)])
 
 
-def console_table(results: pd.DataFrame) -> str:
+def console_table(results: pd.DataFrame, metric: str = "map") -> str:
     """The main table of each comparison, and why any runs have no score."""
-    return "\n\n".join(map(_console_section, summarise(results))) or NO_RUNS
+    return "\n\n".join(map(_console_section, summarise(results, metric))) or NO_RUNS
 
 
 def _markdown_grid(header: Sequence[str], rows: Iterable[Iterable[str]], align: str) -> str:
@@ -119,13 +120,12 @@ def latex_tables(comparisons: list[Comparison]) -> str:
 def _csv_row(comparison: Comparison, column: Column, cell: Cell) -> dict[str, object]:
     run, head, tail = cell.runs[0], cell.over_seeds("head"), cell.over_seeds("tail")
     row = {
-        **comparison.source._asdict(),
+        **comparison.scope._asdict(),
         "metric": comparison.metric,
         "label": run.label,
         "database_codes": "learned" if run.learned else "encoded",
-        "imbalance": run.setting.ratio,
-        "bits": run.setting.bits,
-        "noise": run.setting.noise,
+        **dict(zip(AXES, run.setting, strict=True)),
+        "realised_imbalance": column.setting.realised,
         "lam": run.lam,
         "status": "/".join(status for status, _ in wording.statuses(cell.runs)),
         "reason": cell.reason,

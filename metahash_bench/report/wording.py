@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from metahash_bench.report.runs import LEARNED_MARK, Run
+from metahash_bench.report.records import LEARNED_MARK, Run
 from metahash_bench.report.statistics import Estimate
 from metahash_bench.report.summary import (
     UNTESTED,
@@ -108,6 +108,9 @@ def _notes(entries: list[Entry], win_mark: str) -> list[str]:
         "(a/b): only a of b seeds have a score.": any(e.seeds for e in entries),
         f"{LEARNED_MARK}: database codes learned from the database's labels, not encoded.": any(
             e.cell and e.cell.runs[0].learned for e in entries
+        ),
+        "Settings were tuned on validation queries, unless a method is marked untuned or has none to tune.": any(
+            e.cell and e.cell.runs[0].tuned for e in entries
         ),
         f"{NOT_PLANNED}: not part of the experiment.": any(e.cell is None for e in entries),
     }

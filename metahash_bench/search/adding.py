@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from metahash_bench.data.images import FileImages
+from metahash_bench.data.images.collection import FileImages
 from metahash_bench.errors import InputError
 from metahash_bench.metrics.packing import pack
 from metahash_bench.progress import progress
 from metahash_bench.search.encoder import Encoder
 from metahash_bench.search.files import cached
-from metahash_bench.search.store import Store, as_stored
+from metahash_bench.search.snapshot import Snapshot, as_stored
 
 IMAGES_PER_BLOCK = 128
 SECONDS_PER_COMMIT = 30
@@ -34,7 +34,7 @@ class Added:
 
 
 def add_pending(
-    store: Store, encoder: Encoder, paths: Sequence[str], images: FileImages, folders: Sequence[Path]
+    snapshot: Snapshot, encoder: Encoder, paths: Sequence[str], images: FileImages, folders: Sequence[Path]
 ) -> dict[int, str]:
     """Commit the images, and return the reason for each position that could not be read."""
     skipped: dict[int, str] = {}
@@ -44,7 +44,7 @@ def add_pending(
     def commit() -> None:
         rows, codes, features = map(np.concatenate, zip(*waiting, strict=True))
         waiting.clear()
-        store.append([paths[row] for row in rows], keys[rows], codes, features)
+        snapshot.append([paths[row] for row in rows], keys[rows], codes, features)
 
     deadline = time.monotonic() + SECONDS_PER_COMMIT
     with progress("Indexing", len(images), "image") as bar:

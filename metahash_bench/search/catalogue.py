@@ -8,16 +8,16 @@ from typing import Self
 
 import numpy as np
 
-from metahash_bench.data.fingerprints import fingerprint
+from metahash_bench.data.images.fingerprints import fingerprint
 
-COLUMNS = ("codes", "fingerprints", "slots")
+COLUMNS = ("codes", "fingerprints", "slots", "checks")
 
 
 @dataclass(frozen=True)
 class Catalogue:
     """Paths stay one block of NUL-terminated bytes, so opening an index makes no object per image.
 
-    `slots` holds each image's row in the feature file.
+    `slots` holds each image's row in the feature file, and `checks` that row's CRC-32, or 0 if unknown.
     """
 
     names: np.ndarray
@@ -25,6 +25,7 @@ class Catalogue:
     codes: np.ndarray
     fingerprints: np.ndarray
     slots: np.ndarray
+    checks: np.ndarray
 
     @classmethod
     def of(cls, paths: Sequence[str], **columns: np.ndarray) -> Self:
@@ -33,8 +34,10 @@ class Catalogue:
 
     @classmethod
     def empty(cls, bits: int) -> Self:
-        codes = np.empty((0, -(-bits // 8)), np.uint8)
-        return cls.of([], codes=codes, fingerprints=np.empty(0, np.uint64), slots=np.empty(0, np.int64))
+        codes, checks = np.empty((0, -(-bits // 8)), np.uint8), np.empty(0, np.uint32)
+        return cls.of(
+            [], codes=codes, fingerprints=np.empty(0, np.uint64), slots=np.empty(0, np.int64), checks=checks
+        )
 
     def __len__(self) -> int:
         return len(self.codes)

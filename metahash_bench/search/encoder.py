@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from metahash_bench.data.dataset import Dataset
-from metahash_bench.data.features import Extractor, cached_features
-from metahash_bench.data.images import ArrayImages, Images
+from metahash_bench.data.features.cache import cached_features
+from metahash_bench.data.features.extraction import extract, resolve
+from metahash_bench.data.images.collection import ArrayImages, Images
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError
 from metahash_bench.search.files import unlabelled
+from metahash_bench.spec import Extractor, Role
 from metahash_bench.storage import home
 
 if TYPE_CHECKING:
@@ -42,17 +44,16 @@ class Encoder:
     @classmethod
     def of(cls, hasher: "Hasher", extractor: Extractor | None, dataset: Dataset | None = None) -> Self:
         """Settle the extractor's open choices, for the data set if there is one."""
-        if getattr(hasher, "backbone", None) is not None:
+        if hasher.playing(Role.BACKBONE) is not None:
             if extractor is not None:
                 raise InputError("this hasher has a fine-tuned backbone of its own and takes no features")
             return cls(hasher, None)
         extractor = extractor or Extractor()
-        extractor.check()
         if extractor.kind == "given":
             raise InputError(
                 "this hasher was trained on given features, which cannot be computed from images"
             )
-        return cls(hasher, extractor.resolved(dataset or unlabelled(_blank())))
+        return cls(hasher, resolve(extractor, dataset or unlabelled(_blank())))
 
     def fit(self, dataset: Dataset) -> None:
         """Train on all but the test split. Extraction and training both continue after an interruption."""
@@ -61,7 +62,7 @@ class Encoder:
         x = cached_features(dataset, self.extractor)[rows] if self.extractor else dataset.images.take(rows)
         identity = digest(dataset.digest, self.hasher.name, repr((self.hasher.get_params(), self.extractor)))
         checkpoint = home() / "checkpoints" / f"index-{identity}.ckpt"
-        self.hasher.fit(x, dataset.labels[rows], checkpoint=checkpoint)
+        self.hasher.fit_resuming(x, dataset.labels[rows], None, checkpoint)
         checkpoint.unlink(missing_ok=True)
 
     def check(self) -> None:
@@ -77,7 +78,7 @@ class Encoder:
             )
 
     def features(self, images: Images) -> np.ndarray:
-        return self.extractor.extract(images) if self.extractor else self.hasher.embed(images)
+        return extract(self.extractor, images) if self.extractor else self.hasher.embed(images)
 
     def codes(self, features: np.ndarray) -> np.ndarray:
         return self.hasher.transform(features) if self.extractor else self.hasher.transform_embedded(features)

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from metahash_bench.data.dataset import Dataset
-from metahash_bench.data.features import Extractor, cache_path, cached_features
-from metahash_bench.data.images import FileImages, Images
-from metahash_bench.data.listing import walk_images
+from metahash_bench.data.features.cache import cache_path, cached_features
+from metahash_bench.data.images.collection import FileImages, Images
+from metahash_bench.data.images.finding import walk_images
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.errors import InputError
+from metahash_bench.spec import Extractor
 
 
 def absolute(path: str | Path) -> Path:
@@ -61,4 +62,4 @@ def cached(folders: Sequence[Path], extractor: Extractor) -> Iterator[tuple[np.n
         except InputError:  # not every folder of images is a data set
             continue
         if extracted:
-            yield dataset.row_keys(), cached_features(dataset, extractor)
+            yield dataset.row_keys, cached_features(dataset, extractor)

@@ -3,22 +3,23 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
-from metahash_bench.data.decoding import to_rgb
-from metahash_bench.data.features import Extractor
-from metahash_bench.data.images import ArrayImages, FileImages, Images, read_image
-from metahash_bench.errors import InputError, check_number
+from metahash_bench.data.images.collection import ArrayImages, FileImages, Images
+from metahash_bench.data.images.decoding import read_image, to_rgb
+from metahash_bench.errors import InputError
+from metahash_bench.limits import Count, check, within
 from metahash_bench.metrics.packing import pack
 from metahash_bench.search.adding import Added, add_pending
 from metahash_bench.search.encoder import Encoder, is_fitted
 from metahash_bench.search.files import absolute, list_files, read_folder
 from metahash_bench.search.hamming import HammingIndex
-from metahash_bench.search.store import Store, as_stored, check_unused
+from metahash_bench.search.snapshot import Snapshot, as_stored, check_unused
+from metahash_bench.spec import Extractor
 
 if TYPE_CHECKING:
     from metahash_bench.hasher import Hasher
@@ -42,7 +43,7 @@ class ImageIndex:
 
     def __init__(self, folder: str | Path) -> None:
         self._trained_on: list[Path] = []
-        self._use(Store.read(absolute(folder)))
+        self._use(Snapshot.read(absolute(folder)))
 
     @classmethod
     def create(
@@ -68,29 +69,29 @@ class ImageIndex:
             encoder.check()
         else:
             raise InputError("the hasher is not fitted; fit it, or pass train=FOLDER")
-        Store.create(folder, hasher, asdict(encoder.extractor) if encoder.extractor else None)
+        Snapshot.create(folder, hasher, asdict(encoder.extractor) if encoder.extractor else None)
         index = cls(folder)
         index._trained_on = [] if train is None else [absolute(train)]
         return index
 
     def __len__(self) -> int:
-        return len(self._store.catalogue)
+        return len(self._snapshot.catalogue)
 
     def __contains__(self, file: str | Path) -> bool:
         """Whether an image with this file's content is indexed."""
-        return bool(len(self._store.catalogue.copies(Path(file))))
+        return bool(len(self._snapshot.catalogue.copies(Path(file))))
 
     def __repr__(self) -> str:
         features = self.extractor.label if self.extractor else "a fine-tuned backbone"
-        return f"{len(self):,} images as {self.bits}-bit {self._store.header.method} codes of {features}"
+        return f"{len(self):,} images as {self.bits}-bit {self._snapshot.header.method} codes of {features}"
 
     @property
     def bits(self) -> int:
-        return self._store.header.bits
+        return self._snapshot.header.bits
 
     @property
     def extractor(self) -> Extractor | None:
-        settings = self._store.header.extractor
+        settings = self._snapshot.header.extractor
         return None if settings is None else Extractor(**settings)
 
     @property
@@ -99,8 +100,8 @@ class ImageIndex:
 
     def path(self, row: int) -> Path:
         """The file behind a row number from `search_codes`."""
-        check_number("row", row, 0, len(self) - 1, whole=True)
-        return Path(self._store.path(row))
+        check("row", row, Annotated[int, within(0, len(self) - 1)])
+        return Path(self._snapshot.path(row))
 
     def add(self, *sources: str | Path) -> Added:
         """Index image files and folders of them. Known files are skipped, or refreshed if they changed."""
@@ -108,8 +109,8 @@ class ImageIndex:
             raise InputError("name at least one image or folder to add")
         paths = list_files(sources)
         images = FileImages(paths, absolute(sources[0]))
-        store = self._store.latest()
-        known = dict(zip(store.catalogue.paths(), store.catalogue.fingerprints.tolist(), strict=True))
+        snapshot = self._snapshot.latest()
+        known = dict(zip(snapshot.catalogue.paths(), snapshot.catalogue.fingerprints.tolist(), strict=True))
         keys = images.row_keys().tolist()
         rows = [row for row, path in enumerate(paths) if known.get(path) != keys[row]]
         pending, skipped = [paths[row] for row in rows], {}
@@ -117,15 +118,30 @@ class ImageIndex:
             folders = self._trained_on + [folder for folder in map(absolute, sources) if folder.is_dir()]
             if 100 * len(pending) < len(paths):  # extracting so few is quicker than looking for a cache
                 folders = []
-            skipped = add_pending(store, self._encoder, pending, images.take(rows), folders)
-        self._use(store.latest())
+            skipped = add_pending(snapshot, self._encoder, pending, images.take(rows), folders)
+        self._use(snapshot.latest())
         was_known = [path in known for row, path in enumerate(pending) if row not in skipped]
         return Added(was_known.count(False), sum(was_known), len(paths) - len(rows), list(skipped.values()))
 
+    def repair(self) -> Added:
+        """Extract again the features that no longer match their checksums."""
+        rows = np.arange(len((snapshot := self._snapshot.latest()).catalogue))
+        blocks = np.split(rows, range(4096, len(rows), 4096)) if len(rows) else []
+        paths = [
+            snapshot.path(row) for block in blocks for row in block[~snapshot.checked_features(block)[1]]
+        ]
+        skipped = (
+            add_pending(snapshot, self._encoder, paths, FileImages(paths, snapshot.folder), [])
+            if paths
+            else {}
+        )
+        self._use(snapshot.latest())
+        return Added(0, len(paths) - len(skipped), len(rows) - len(paths), list(skipped.values()))
+
     def prune(self) -> int:
         """Forget the images whose files no longer exist, and count them. Later rows move up."""
-        store, removed = self._store.prune()
-        self._use(store)
+        snapshot, removed = self._snapshot.prune()
+        self._use(snapshot)
         return removed
 
     def search(
@@ -135,13 +151,13 @@ class ImageIndex:
 
         `rerank` takes the nearest `candidates` (10 × k, at least 1,000) and orders them by feature distance.
         """
-        check_number("k", k, 1, whole=True)
+        check("k", k, Count)
         if candidates is not None and not rerank:
             raise InputError("candidates applies only with rerank=True")
         candidates = max(10 * k, 1000) if candidates is None else candidates
-        check_number("candidates", candidates, k, whole=True)
+        check("candidates", candidates, Annotated[int, within(int(k))])
         if not len(self):
-            raise InputError(f"the index {self._store.folder} is empty; add images to it")
+            raise InputError(f"the index {self._snapshot.folder} is empty; add images to it")
         code, features = self._describe(image, rerank)
         (distances,), (rows,) = self._hamming.search(code, candidates if rerank else k)
         if features is None:
@@ -152,18 +168,18 @@ class ImageIndex:
 
     def search_codes(self, codes: ArrayLike, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
         """Hamming distances and rows, each (queries, min(k, len(self))), for bool, 0/1 or ±1 codes."""
-        check_number("k", k, 1, whole=True)
+        check("k", k, Count)
         packed = pack(codes)
         if (bits := np.shape(codes)[1]) != self.bits:
             raise InputError(f"the index holds codes of {self.bits} bits, not {bits}; pass one value per bit")
         return self._hamming.search(packed, k)
 
-    def _use(self, store: Store) -> None:
-        self._store, self._hamming = store, HammingIndex(store.catalogue.codes)
+    def _use(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._hamming = snapshot, HammingIndex(snapshot.catalogue.codes)
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return Encoder.of(self._store.load_hasher(), self.extractor)
+        return Encoder.of(self._snapshot.load_hasher(), self.extractor)
 
     def _describe(self, image: Query, with_features: bool) -> tuple[np.ndarray, np.ndarray | None]:
         """The query's packed code and features. A copy of an indexed file needs no model."""
@@ -173,8 +189,10 @@ class ImageIndex:
         elif isinstance(image, str | Path):
             file = Path(image).expanduser()
             read_image(file, 8)  # a wrong path fails before the model has taken seconds to load
-            if len(row := self._store.catalogue.copies(file)[:1]):
-                return self._store.catalogue.codes[row], self._store.features(row) if with_features else None
+            if len(row := self._snapshot.catalogue.copies(file)[:1]):
+                return self._snapshot.catalogue.codes[row], self._snapshot.features(
+                    row
+                ) if with_features else None
             images = FileImages([file], file.parent)
         else:
             raise InputError(f"a query is a path or a PIL image, not a {type(image).__name__}")
@@ -183,5 +201,5 @@ class ImageIndex:
 
     def _feature_distances(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
         step = max(1, _VALUES_PER_BLOCK // query.size)
-        blocks = (self._store.features(rows[start : start + step]) for start in range(0, len(rows), step))
+        blocks = (self._snapshot.features(rows[start : start + step]) for start in range(0, len(rows), step))
         return np.concatenate([np.linalg.norm(block - query.astype(np.float32), axis=1) for block in blocks])

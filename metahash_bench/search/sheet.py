@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from metahash_bench.data.images import read_image
+from metahash_bench.data.images.decoding import read_image
 from metahash_bench.errors import InputError
 from metahash_bench.search.index import Match, Query
 

@@ -1,17 +1,15 @@
 """What a training leaves to look at: loss curves and the weights that were learned."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
+from metahash_bench.training.module import HashingModule
 from metahash_bench.training.weighting import MetaWeightNet
-
-if TYPE_CHECKING:
-    from metahash_bench.training.module import HashingModule
 
 
 @torch.no_grad()
-def training_curves(module: "HashingModule") -> dict[str, Any]:
+def training_curves(module: HashingModule) -> dict[str, Any]:
     task, rule = module.task, module.rule
     loss, meta_loss = module.history.T.tolist()
     steps = [module.steps_of(number).stop for number in range(module.rounds)]

@@ -1,24 +1,22 @@
 """The base of all deep methods. A subclass supplies a per-sample loss; the rest is shared."""
 
-from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from metahash_bench.data.images import ArrayImages, Images
-from metahash_bench.data.inference import choose_device, images_per_batch
+from metahash_bench.data.features.inference import choose_device, images_per_batch
+from metahash_bench.data.images.collection import ArrayImages, Images
 from metahash_bench.digest import digest
-from metahash_bench.errors import Diverged, InputError, check_choice, check_number
-from metahash_bench.hasher import Hasher, TrainingSet
-from metahash_bench.training.curves import training_curves
+from metahash_bench.errors import InputError
+from metahash_bench.hasher import TrainingSet, signs_of
 from metahash_bench.training.finetune import Backbone, ImageFeed, read_pixels
-from metahash_bench.training.networks import Dropout, Model, Network, Parts, feature_table
-from metahash_bench.training.tangents import InputLinear
-from metahash_bench.training.task import Batch, Task
+from metahash_bench.training.networks import Model, Network, Parts, feature_table
+from metahash_bench.training.recipe import Recipe
+from metahash_bench.training.task import Task
 from metahash_bench.training.weighting import RULES
 
 if TYPE_CHECKING:
@@ -27,87 +25,15 @@ if TYPE_CHECKING:
 CALIBRATION_ROWS = 2048
 
 
-class DeepHasher(Hasher):
+class DeepHasher(Recipe):
     """A network trained with AdamW, warm-up and cosine decay, on features or, with `backbone`, on images."""
-
-    weighting: str = "none"
-    steps: int = 1000
-    batch_size: int = 128
-    hidden: int = 512
-    dropout: float = 0.25
-    lr: float = 3e-3
-    weight_decay: float = 0.05
-    input_scale: float = 1.0  # the features' spread; a smaller one slows the first layer down
-    meta_lr: float = 1e-3
-    meta_batch_size: int = 100
-    meta_every: int = 1
-    backbone: str | None = None
-    image_size: int = 112
-    backbone_lr: float | None = None  # None follows the size of the backbone's weights
-    freeze_norm: bool = True
-    flip: bool = True
-    precision: str = "auto"
-    device: str = "auto"
-
-    supervised = True
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "lr": (1e-3, 3e-3, 1e-2),
-        "dropout": (0.0, 0.25, 0.5),
-        "input_scale": (0.1, 0.3, 1.0),
-    }
-
-    def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
-        """One loss per row, from the network's real-valued outputs `u` (n, bits)."""
-        raise NotImplementedError
-
-    def parts(self, task: Task) -> Mapping[str, nn.Module | Tensor]:
-        """What the loss needs besides the network, such as a classifier or class centres."""
-        return {}
-
-    def head(self, width: int, classes: int) -> nn.Module:
-        """The layers from features to `bits` outputs."""
-        layers = InputLinear(width, self.hidden), nn.ReLU(), Dropout(self.dropout)
-        return nn.Sequential(*layers, nn.Linear(self.hidden, self.bits))
-
-    def losses(self, model: Model, batch: Batch) -> Tensor:
-        """The forward pass. Override it to work on the features between backbone and head."""
-        return self.loss(model.network(batch.x), batch, model.parts)
-
-    def refresh(self, model: Model, task: Task, step: int) -> None:
-        """Update state that no gradient trains. Called every 20 steps, from step 0, in evaluation mode."""
-
-    def learns_at(self, step: int) -> bool:
-        """Whether a meta step precedes this step, if there is anything for it to learn."""
-        return step % self.meta_every == 0
-
-    def meta_parameters(self, parts: Parts) -> list[Tensor]:
-        """Parameters among the parts that the meta-gradient trains instead of the loss."""
-        return []
-
-    def check(self) -> None:
-        super().check()
-        check_choice("weighting", self.weighting, RULES)
-        check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
-        check_choice("device", self.device, ("auto", "cpu", "cuda"))
-        for name in ("freeze_norm", "flip"):
-            check_choice(name, getattr(self, name), (True, False))
-        for name in ("steps", "meta_every"):
-            check_number(name, getattr(self, name), 1, 10**8, whole=True)
-        for name in ("batch_size", "meta_batch_size", "hidden"):
-            check_number(name, getattr(self, name), 2, 2**16, whole=True)
-        for name in ("lr", "weight_decay", "meta_lr"):
-            check_number(name, getattr(self, name), 0)
-        if self.backbone_lr is not None:
-            check_number("backbone_lr", self.backbone_lr, 0)
-        check_number("input_scale", self.input_scale, 1e-3)
-        check_number("dropout", self.dropout, 0, 0.95)
-        check_number("image_size", self.image_size, 8, 1024, whole=True)
 
     def warm_up(self) -> None:
         import_module("metahash_bench.training.trainer")
         import_module("torch._dynamo")  # the first optimiser imports it
 
     def learn(self, data: TrainingSet) -> None:
+        from metahash_bench.training.curves import training_curves
         from metahash_bench.training.trainer import Checkpoints, train
 
         device = self._device()
@@ -151,10 +77,7 @@ class DeepHasher(Hasher):
 
     def transform_embedded(self, features: np.ndarray) -> np.ndarray:
         """The codes of images whose features `embed` has given, without running the backbone again."""
-        values = self._apply(nn.Sequential(self.network_.standardise, self.network_.head), features)
-        if not np.isfinite(values).all():
-            raise Diverged("the fitted network gives NaN or infinite values")
-        return values > 0
+        return signs_of(self._apply(nn.Sequential(self.network_.standardise, self.network_.head), features))
 
     def get_state(self) -> dict[str, Any]:
         state = super().get_state()

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from metahash_bench.data.backbones import create_backbone
-from metahash_bench.data.images import Images
-from metahash_bench.data.inference import has_bfloat16
+from metahash_bench.data.features.backbones import create_backbone
+from metahash_bench.data.features.inference import has_bfloat16
+from metahash_bench.data.images.collection import Images
 
 MAX_CACHED_BYTES = 2**31
 RELATIVE_RATE = 1e-3  # of the median layer's root-mean-square weight

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,12 +13,10 @@ from metahash_bench.training.finetune import default_rate, twice_differentiable
 from metahash_bench.training.meta import MetaGradient, evaluating
 from metahash_bench.training.networks import Model
 from metahash_bench.training.optimizer import FusedAdamW
+from metahash_bench.training.recipe import Recipe
 from metahash_bench.training.tangents import use_lean_layers
 from metahash_bench.training.task import Batch, RowStream, Task
 from metahash_bench.training.weighting import Rule, normalised
-
-if TYPE_CHECKING:
-    from metahash_bench.training.deep import DeepHasher
 
 STEPS_PER_ROUND = 20
 WARM_UP = 0.05  # of the steps
@@ -33,7 +30,7 @@ class HashingModule(LightningModule):
 
     history: Tensor
 
-    def __init__(self, hasher: "DeepHasher", model: Model, rule: Rule, task: Task) -> None:
+    def __init__(self, hasher: Recipe, model: Model, rule: Rule, task: Task) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.hasher, self.model, self.rule, self.task = hasher, model, rule, task

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from metahash_bench.errors import InputError
+from metahash_bench.errors import Damaged, InputError
 from metahash_bench.progress import progress
 from metahash_bench.storage import atomic_path, check_version
 from metahash_bench.training.module import HashingModule
@@ -37,10 +38,13 @@ class Checkpoints(Callback):
         if not self.path.exists():
             return 0
         try:
+            with ZipFile(self.path) as archive:  # torch writes checksums, and does not read them
+                if member := archive.testzip():
+                    raise BadZipFile(member)
             state = torch.load(self.path, map_location="cpu", weights_only=True)
             version = state["version"]
-        except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, TypeError) as error:
-            raise InputError(f"{self.path} is not a training checkpoint, or is damaged") from error
+        except (BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError, KeyError, TypeError) as error:
+            raise Damaged(f"{self.path} is not a training checkpoint, or is damaged") from error
         check_version(f"the checkpoint {self.path}", version, CHECKPOINT_VERSION)
         if state["identity"] != self.identity:
             raise InputError(f"the checkpoint {self.path} belongs to other data or settings")

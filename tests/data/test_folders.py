@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 from PIL import Image
 
-from metahash_bench.data.images import find_images
+from metahash_bench.data.images.finding import walk_images
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.errors import InputError
 
@@ -29,7 +29,7 @@ def test_a_messy_folder_equals_a_clean_one(tmp_path):
     assert dataset.labels.tolist() == [0, 0, 1, 1]
     assert dataset.images.name(3) == "dog/2.png"
     assert dataset.digest == load_dataset("folder", path=clean).digest
-    assert len(find_images(messy)) == 4
+    assert len(list(walk_images(messy))) == 4
 
 
 @pytest.mark.parametrize(

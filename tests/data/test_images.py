@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from metahash_bench.data import decoding, fingerprints
-from metahash_bench.data.images import ArrayImages, FileImages, read_image
+from metahash_bench.data.images import decoding, fingerprints
+from metahash_bench.data.images.collection import ArrayImages, FileImages
+from metahash_bench.data.images.decoding import read_image
 from metahash_bench.errors import InputError
 
 ORANGE = Image.new("RGB", (6, 4), (200, 50, 10))

@@ -38,7 +38,7 @@ def test_rows_labels_and_splits(load):
         [3, 4],
     ]
     assert dataset.images.name(1) == "img/day 1 0.png"
-    assert dataset.row_keys()[4] == dataset.row_keys()[0]
+    assert dataset.row_keys[4] == dataset.row_keys[0]
 
 
 @pytest.mark.parametrize(

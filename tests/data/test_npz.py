@@ -4,8 +4,8 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from metahash_bench.data import npz
 from metahash_bench.data.sources import load_dataset
+from metahash_bench.data.sources.common import array_reader
 from metahash_bench.errors import InputError
 
 X = np.arange(12.0).reshape(4, 3)
@@ -107,7 +107,7 @@ def test_sizes_are_checked_before_reading(tmp_path, load, monkeypatch):
         archive.writestr("y.npy", header.getvalue())
     with pytest.raises(InputError, match="claims the shape"):
         load_dataset("npz", path=tmp_path / "cut.npz")
-    monkeypatch.setattr(npz, "MAX_BYTES", 100)
+    monkeypatch.setattr(array_reader, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="the limit is"):
         load(x=X, y=Y)
 

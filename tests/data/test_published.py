@@ -11,9 +11,8 @@ import pytest
 from PIL import Image
 from torchvision import datasets
 
-from metahash_bench.data import published
-from metahash_bench.data.cifar_coarse import SUPERCLASSES
-from metahash_bench.data.sources import load_dataset
+from metahash_bench.data.sources import caltech256, load_dataset
+from metahash_bench.data.sources.cifar100_coarse import SUPERCLASSES
 from metahash_bench.errors import InputError
 
 FINE = sorted(" ".join(SUPERCLASSES.values()).split())
@@ -110,7 +109,7 @@ def test_caltech256_survives_strays_and_a_broken_unpacking(tmp_path, home, monke
         Image.new("L", (9, 6), 90).save(folder / f"{name}.jpg")
     with pytest.raises(InputError, match="has 3 of Caltech-256's 30,607 images"):
         load_dataset("caltech256", path=tmp_path)
-    monkeypatch.setattr(published, "CALTECH_IMAGES", 3)
+    monkeypatch.setattr(caltech256, "IMAGES", 3)
     pack(folder, home / "datasets/caltech256/256_ObjectCategories.tar")
     shutil.copytree(folder / "001.ak47", home / "datasets/caltech256/256_ObjectCategories/001.ak47")
     dataset = load_dataset("caltech256")
@@ -119,7 +118,7 @@ def test_caltech256_survives_strays_and_a_broken_unpacking(tmp_path, home, monke
     assert dataset.digest == load_dataset("caltech256", path=folder).digest
 
 
-@pytest.mark.parametrize("source", published.ARCHIVES)
+@pytest.mark.parametrize("source", ["cifar10", "cifar100", "stl10", "caltech256"])
 def test_a_failed_download_points_to_a_local_copy(source):
     with pytest.raises(InputError, match=r"offline.*dataset\.path"):
         load_dataset(source)

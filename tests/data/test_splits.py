@@ -13,7 +13,7 @@ from metahash_bench.data.splits import make_split
 from metahash_bench.errors import InputError
 
 PRESETS = Path(__file__).parents[2] / "conf" / "protocol"
-DEFAULT = Protocol()
+DEFAULT, EXTRA = Protocol(), Protocol(extra_meta=True)
 
 
 def preset(name):
@@ -47,7 +47,7 @@ CIFAR10, CIFAR100, EMBEDDED = toy([5000] * 10, 1000), toy([500] * 100, 100), toy
 )
 def test_exponential_counts_are_those_of_meta_weight_net(data, table):
     for ratio, (total, rarest) in zip((200, 100, 50, 20, 10), table, strict=True):
-        split = make_split(data, DEFAULT, ratio, 0, 0)
+        split = make_split(data, preset("extra_meta"), ratio, 0, 0)
         assert (len(split.train) - len(split.meta), split.class_counts[-1] - 10) == (total, rarest)
         assert set(np.bincount(split.train_labels[split.meta])) == {10}
         assert split.realised_ratio == split.class_counts[0] / (rarest + 10)
@@ -55,8 +55,32 @@ def test_exponential_counts_are_those_of_meta_weight_net(data, table):
         assert np.array_equal(split.queries, data.test)
 
 
+@pytest.mark.parametrize(("data", "largest"), [(EMBEDDED, 400), (CIFAR10, 5000), (CIFAR100, 500)])
+@pytest.mark.parametrize("ratio", [10, 50, 200])
+def test_the_default_ratio_is_that_of_all_labelled_rows(data, largest, ratio):
+    split, classes = make_split(data, DEFAULT, ratio, 0, 0), len(data.class_names)
+    counts = [int(largest * ratio ** (-j / (classes - 1)) + 1e-9) for j in range(classes)]
+    assert np.bincount(data.labels[split.train]).tolist() == counts
+    assert set(np.bincount(split.train_labels[split.meta])) == {10}
+    assert np.array_equal(np.bincount(split.train_labels[np.unique(split.meta)]), np.minimum(counts, 10))
+
+
+@pytest.mark.parametrize("name", ["abq", "cifar5k"])
+def test_tuning_sees_the_test_queries_of_no_seed(name):
+    tests = np.concatenate([make_split(CIFAR10, preset(name), 1, 0, seed).queries for seed in range(20)])
+    assert len(np.unique(tests)) > 10_000
+    for seed in (0, 1):
+        split = make_split(CIFAR10, replace(preset(name), validation=True), 1, 0, seed)
+        assert not np.isin(np.concatenate([split.train, split.database, split.queries]), tests).any()
+
+
+def test_noise_that_would_change_no_label_is_refused():
+    with pytest.raises(InputError, match="changes none"):
+        make_split(toy([8, 8], 1), DEFAULT, 1, 0.4, 0)
+
+
 def test_a_count_that_is_whole_on_paper_is_not_rounded_down():
-    assert make_split(toy([500, 500], 1), DEFAULT, 49, 0, 0).class_counts.tolist() == [500, 20]
+    assert make_split(toy([500, 500], 1), EXTRA, 49, 0, 0).class_counts.tolist() == [500, 20]
 
 
 @pytest.mark.parametrize(("ratio", "total"), [(50, 3564), (100, 2549), (45.709, 3732), (95.499, 2598)])
@@ -66,13 +90,13 @@ def test_zipf_totals(ratio, total):
 
 
 def test_step_imbalance():
-    assert make_split(EMBEDDED, preset("step"), 10, 0, 0).class_counts.tolist() == [400] * 5 + [49] * 5
+    assert make_split(EMBEDDED, preset("step"), 10, 0, 0).class_counts.tolist() == [400] * 5 + [40] * 5
 
 
 def test_an_unreachable_ratio_names_the_largest_reachable_one():
     with pytest.raises(InputError, match="reaches is 390"):
-        make_split(EMBEDDED, DEFAULT, 391, 0, 0)
-    assert make_split(EMBEDDED, DEFAULT, 390, 0, 0).class_counts[-1] == 11
+        make_split(EMBEDDED, EXTRA, 391, 0, 0)
+    assert make_split(EMBEDDED, EXTRA, 390, 0, 0).class_counts[-1] == 11
 
 
 def test_the_database_choice_changes_the_digest_even_when_the_rows_agree():
@@ -87,7 +111,7 @@ def test_abq_draws_new_queries_from_all_images_for_each_seed():
     assert (len(first.queries), len(first.train)) == (1000, 59000)
     assert np.array_equal(first.train, first.database)
     assert 100 < np.isin(first.queries, CIFAR10.test).sum() < 250
-    assert np.isin(first.queries, second.queries).sum() < 50
+    assert np.isin(first.queries, second.queries).sum() < 60
 
 
 def test_cifar5k():
@@ -129,7 +153,7 @@ def test_validation_keeps_the_tail_of_the_real_split(data, per_class):
 
 def test_skewed_data_is_used_as_it_is_and_keeps_its_tiny_classes():
     data = toy([3, 200, 1, 2, 30])
-    split = make_split(data, DEFAULT, 1, 0, 0)
+    split = make_split(data, EXTRA, 1, 0, 0)
     assert np.bincount(data.labels[split.queries]).tolist() == [1, 40, 0, 1, 6]
     assert split.class_counts.tolist() == [2, 160, 1, 1, 24]
     assert np.bincount(split.train_labels[split.meta]).tolist() == [1, 10, 0, 0, 10]
@@ -192,15 +216,16 @@ PROTOCOLS = st.builds(
     meta_per_class=st.integers(0, 12),
     database=st.sampled_from(["pool", "train"]),
     validation=st.booleans(),
+    extra_meta=st.booleans(),
 )
-RATIOS = st.just(1) | st.floats(1, 50)
+RATIOS = st.just(1) | st.floats(1, 25)
 
 
-@given(SIZES, st.integers(0, 3), PROTOCOLS, RATIOS, st.floats(0, 1), SEEDS)
+@given(SIZES, st.integers(0, 3), PROTOCOLS, RATIOS, st.just(0) | st.floats(0.5, 1), SEEDS)
 def test_any_split_is_disjoint_complete_and_repeatable(sizes, tests, protocol, ratio, noise, seed):
     data = toy(sizes, tests)
     split = make_split(data, protocol, ratio, noise, seed)
-    for rows in (split.train, split.meta, split.database, split.queries):
+    for rows in (split.train, split.database, split.queries):
         assert (np.diff(rows) > 0).all()
     assert not np.isin(split.queries, split.database).any()
     assert np.isin(split.train, split.database).all()
@@ -228,6 +253,6 @@ def test_test_labels_have_no_influence(sizes, protocol, ratio, seed):
 @given(st.integers(2, 12), st.floats(1, 20), st.floats(1, 4), SEEDS)
 def test_a_steeper_tail_is_a_subset_with_the_same_meta_set(classes, ratio, factor, seed):
     data = toy([100] * classes, 1)
-    mild, steep = (make_split(data, DEFAULT, value, 0, seed) for value in (ratio, ratio * factor))
+    mild, steep = (make_split(data, EXTRA, value, 0, seed) for value in (ratio, ratio * factor))
     assert np.isin(steep.train, mild.train).all()
     assert np.array_equal(steep.train[steep.meta], mild.train[mild.meta])

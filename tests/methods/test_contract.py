@@ -16,7 +16,7 @@ def brief(name, steps=60):
 
 @pytest.fixture
 def own_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_classes", dict(registry._classes))
+    monkeypatch.setattr(registry.METHODS, "loaded", dict(registry.METHODS.loaded))
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_every_method_meets_the_contract(name):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_states_its_paper_and_departures(name):
-    paragraphs = registry.describe(name).split("\n\n")
+    paragraphs = registry.METHODS.describe(name).split("\n\n")
     assert [p.split(":")[0] for p in paragraphs if p.startswith(("Paper:", "Departures:"))] == [
         "Paper",
         "Departures",

@@ -13,9 +13,9 @@ from metahash_bench.data.features import Extractor, cached_features
 from metahash_bench.data.protocol import Protocol
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.data.splits import make_split
+from metahash_bench.methods.common.centres import hash_centres, semantic_centres
+from metahash_bench.methods.common.separation import separated
 from metahash_bench.methods.lthnet import diverse_prototypes
-from metahash_bench.methods.parts.centres import hash_centres, semantic_centres
-from metahash_bench.methods.parts.separation import separated
 from metahash_bench.training.networks import Model, Network, Parts
 from metahash_bench.training.task import Task
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metahash_bench as mb
-from metahash_bench.methods.parts.projections import PROJECTIONS
-from metahash_bench.methods.parts.quantizers import double_axes, double_bit_thresholds, quantize
+from metahash_bench.methods.common.projections import PROJECTIONS
+from metahash_bench.methods.common.quantizers import double_axes, double_bit_thresholds, quantize
 
 X = np.random.default_rng(0).standard_normal((300, 48)) * np.linspace(4, 1, 48) + 3
 SEEDS = st.integers(0, 2**32 - 1)

@@ -5,7 +5,7 @@ import pytest
 
 import metahash_bench as mb
 from metahash_bench.errors import InputError, Unsupported
-from metahash_bench.methods.parts import pca, rotation
+from metahash_bench.methods.common import rotation
 from metahash_bench.methods.sdh import descend
 
 UNSUPERVISED = ["lsh", "sh", "itq", "pca_sbq", "pca_dbq", "pca_abq", "klsh", "dsh", "sph"]
@@ -75,22 +75,6 @@ def test_pca_bits_are_the_signs_of_an_svd(shape):
     left = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)[0][:, :8]
     agreement = (codes("pca_sbq", x, bits=8) == (left > 0)).mean(axis=0)
     assert np.maximum(agreement, 1 - agreement).min() > 0.998
-
-
-def test_the_pca_memo_goes_by_content_and_stays_within_its_budget(monkeypatch):
-    x = gaussian(5000, 6)
-    first = pca.fit_pca(x)
-    assert pca.fit_pca(x.copy()) is first
-    assert pca.fit_pca(x.reshape(-1, 12)).axes.shape == (12, 12)
-    x[-1, -1] += 500
-    assert pca.fit_pca(x).mean[-1] == pytest.approx(first.mean[-1] + 0.1, abs=1e-5)
-    pca.clear_memo()
-    monkeypatch.setattr(pca, "MEMO_BYTES", 2 * x.nbytes)
-    fits = [pca.fit_pca(x + shift) for shift in range(3)]
-    assert pca.fit_pca(x + 1) is fits[1]
-    again = pca.fit_pca(x)
-    assert again is not fits[0]
-    assert np.array_equal(again.axes, fits[0].axes)
 
 
 def test_klsh_distance_follows_the_angle_in_kernel_space():

@@ -15,14 +15,18 @@ from metahash_bench.metrics.classes import class_scores
 from metahash_bench.metrics.histograms import Histograms
 from metahash_bench.metrics.neighbours import euclidean_neighbours
 from metahash_bench.metrics.packing import pack, unpack
-from metahash_bench.metrics.retrieval import by_label
-from metahash_bench.metrics.scores import CollapseWarning, evaluate_neighbours, map_bounds
+from metahash_bench.metrics.retrieval import by_label, by_neighbour
+from metahash_bench.metrics.scores import CollapseWarning, map_bounds, score_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::metahash_bench.metrics.scores.CollapseWarning")
 
 
 def bits(text):
     return np.array([[bit == "1" for bit in code] for code in text.split()])
+
+
+def evaluate_neighbours(*task):
+    return score_task(by_neighbour(*task))
 
 
 def ranking(relevance, k=None):
@@ -226,7 +230,7 @@ def test_every_form_of_codes_and_labels_scores_the_same():
         ({"db_labels": ["a", None]}, "none missing"),
         ({"db_labels": ["0", "1"]}, "both be numbers"),
         ({"db_labels": np.eye(2)}, "same multi-hot columns"),
-        ({"query_labels": [[2, 3]], "db_labels": np.eye(2)}, "multi-hot query labels"),
+        ({"query_labels": [[2, 3]], "db_labels": np.eye(2)}, "holds 2; use 0 and 1"),
         ({"db_labels": [5, 6]}, "no query shares a label"),
         ({"threads": 0}, "threads"),
     ],
@@ -283,3 +287,23 @@ def test_neighbours_equal_a_full_sort_far_from_the_origin():
         euclidean_neighbours(queries, database, 9001)
     with pytest.raises(mb.InputError, match="NaN"):
         euclidean_neighbours(queries * np.nan, database, 1)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 7))
+def test_ndcg_equals_the_enumeration_of_tie_orders(seed, width, n):
+    rng = np.random.default_rng(seed)
+    queries, database, labels = (
+        rng.random((4, width)) < 0.5,
+        rng.random((n, width)) < 0.5,
+        rng.integers(2, size=n),
+    )
+    asked = np.array([labels[0], labels[0], labels[-1], 7])
+    for k in range(1, n + 2):
+        discounts, expected = 1 / np.log2(np.arange(2, min(k, n) + 2)), []
+        for query, label in zip(queries[:3], asked, strict=False):
+            distances, relevant = (query != database).sum(axis=1), labels == label
+            ties = [itertools.permutations(relevant[distances == d]) for d in np.unique(distances)]
+            top = np.array([sum(order, ()) for order in itertools.product(*ties)])[:, :k]
+            expected.append((top @ discounts).mean() / discounts[: relevant.sum()].sum())
+        scores = mb.evaluate(queries, asked, database, labels, k, metrics=["ndcg"])
+        assert scores.metrics == pytest.approx({"ndcg": np.mean(expected)}, abs=1e-12)

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -79,6 +78,7 @@ def test_one_file_as_text_without_heavy_imports():
         "mAP@all, tie-aware  0.6806",
         "  worst tie order   0.4167",
         "  best tie order    1.0000",
+        "ndcg@all            0.7853",
         "queries left out, as no database item shares their label: 1",
     ]
     assert done.stderr.startswith("warning: the codes have collapsed")
@@ -192,13 +192,11 @@ def test_named_columns_must_agree(capsys):
     assert "column 2 is 'b' in one.csv but 'c' in other.csv" in capsys.readouterr().err
 
 
-def test_logging_identifies_the_data_whatever_its_format(score, monkeypatch):
-    calls = []
-    external = SimpleNamespace(log_external=lambda *args: calls.append(args) or "abc")
-    monkeypatch.setitem(sys.modules, "metahash_bench.bench.external", external)
+def test_logging_identifies_the_data_whatever_its_format(score, store_ready):
     assert "--dataset" in score("codes.npy", "labels.npy", "--log", "mine")
-    for labels in (LABELS, NAMES, ONE_HOT, LABELS[::-1]):
+    for number, labels in enumerate((LABELS, NAMES, ONE_HOT, LABELS[::-1])):
         np.save("l.npy", labels)
-        assert score("codes.npy", "l.npy", "--log", "mine", "--dataset", "toy")["run_id"] == "abc"
-    assert (*calls[0][:3], calls[0][7]) == ("mine", "toy", 12, "default")
-    assert calls[0][6] == calls[1][6] == calls[2][6] != calls[3][6]
+        assert score("codes.npy", "l.npy", "--log", f"mine{number}", "--dataset", "toy")["run_id"]
+    table = mb.load_results("default").sort_values("method")
+    assert list(table.iloc[0][["method", "dataset", "bits"]]) == ["mine0", "toy", 12]
+    assert list(table["comparison"].factorize()[0]) == [0, 0, 0, 1]

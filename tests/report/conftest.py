@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metahash_bench.data.images import ArrayImages
+from metahash_bench.data.images.collection import ArrayImages
 
 ROW = {
     "experiment": "study",
@@ -27,7 +27,6 @@ ROW = {
     "imbalance": 100.0,
     "noise": 0.0,
     "seed": 0,
-    "realised_imbalance": 90.0,
     "map": 0.5,
     "map_head": 0.6,
     "map_tail": 0.4,
@@ -40,6 +39,7 @@ class Synthetic:
     @staticmethod
     def row(label, **changes):
         row = {**ROW, "label": label, "method": label, **changes}
+        row.setdefault("realised_imbalance", row["imbalance"])
         row.setdefault("split", f"split-{row['imbalance']}-{row['seed']}")
         row["run_id"] = "|".join(
             str(row[key]) for key in ("comparison", "bits", "imbalance", "noise", "seed", "label")

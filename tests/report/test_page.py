@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pandas as pd
@@ -76,3 +77,15 @@ def test_a_report_without_scores(make, tmp_path, statuses, text):
         text in write_report(frame, tmp_path, title="", details=pytest.fail, images=pytest.fail).read_text()
     )
     assert len(pd.read_csv(tmp_path / "leaderboard.csv")) == len(statuses)
+
+
+def test_no_control_character_reaches_the_page(make, tmp_path):
+    name = "a\x00b\x1b[2J\x7f\x85\udc80"
+    page = write_report(
+        make.grid([name[:-1]], dataset=name[:-1]),
+        tmp_path,
+        title=name,
+        details=lambda run: make.details("run", (name, name)),
+        images=make.images,
+    )
+    assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", page.read_text())

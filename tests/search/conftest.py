@@ -45,7 +45,7 @@ def index(folder, photos):
 @pytest.fixture
 def extracted(monkeypatch):
     """The number of images in each batch that is decoded for a model."""
-    from metahash_bench.data.images import FileImages
+    from metahash_bench.data.images.collection import FileImages
 
     counts, pixels = [], FileImages.pixels
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import metahash_bench as mb
-from metahash_bench import registry
+from metahash_bench import hasher
 from metahash_bench.cli.main import main
 
 LSH = ("--method", "lsh", "--bits", "21", "--features", "pixels")
@@ -36,8 +36,8 @@ def test_build_repeat_add_and_prune(command, folder, photos, draw, tmp_path):
 
 
 def test_the_default_method_learns_the_classes(command, folder, photos, draw, tmp_path, monkeypatch):
-    create = registry.create
-    monkeypatch.setattr(registry, "create", lambda name, **params: create(name, **params | {"steps": 60}))
+    create = hasher.create
+    monkeypatch.setattr(hasher, "create", lambda name, **params: create(name, **params | {"steps": 60}))
     assert "32-bit metahash_plus" in command("index", folder, photos, "--features", "pixels").out
     assert command("index", folder, photos, "--features", "pixels").status == 0
     matches = mb.ImageIndex(folder).search(draw(tmp_path / "query.png", "blue", 50))
@@ -55,7 +55,7 @@ def test_from_a_saved_hasher(command, index, photos, tmp_path):
 
 def test_from_a_run(command, index, photos, tmp_path, monkeypatch):
     runs = SimpleNamespace(load_run={"winner": (index.hasher, index.extractor)}.get)
-    monkeypatch.setitem(sys.modules, "metahash_bench.bench.artifacts", runs)
+    monkeypatch.setitem(sys.modules, "metahash_bench.runs.artifacts", runs)
     assert command("index", tmp_path / "new", photos, "--run", "winner").status == 0
     assert mb.ImageIndex(tmp_path / "new").search(photos / "red/0.png") == index.search(photos / "red/0.png")
 

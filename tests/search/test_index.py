@@ -6,7 +6,8 @@ from PIL import Image
 
 import metahash_bench as mb
 from metahash_bench.data.features import Extractor, cached_features
-from metahash_bench.data.images import FileImages
+from metahash_bench.data.features.extraction import extract
+from metahash_bench.data.images.collection import FileImages
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.search.adding import Added
 
@@ -16,7 +17,7 @@ def paths(index):
 
 
 def features(index, files):
-    return index.extractor.extract(FileImages(files, "."))
+    return extract(index.extractor, FileImages(files, "."))
 
 
 def test_search_equals_brute_force(index, folder, draw, tmp_path):

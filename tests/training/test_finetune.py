@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import metahash_bench as mb
-from metahash_bench.data.images import ArrayImages
+from metahash_bench.data.images.collection import ArrayImages
 from metahash_bench.training import finetune
 
 Y = np.repeat([0, 1, 2], [40, 15, 5])

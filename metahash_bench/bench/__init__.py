@@ -1,1 +1,0 @@
-"""Run identity, the runner and tracking."""

@@ -1,0 +1,1 @@
+"""The readers that data sources and `score` share."""

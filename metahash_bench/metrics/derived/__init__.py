@@ -1,0 +1,1 @@
+"""A module for each built-in registered metric, named after it."""

@@ -1,0 +1,1 @@
+"""Planning, fitting, scoring and tracking runs."""

@@ -1,0 +1,81 @@
+"""How a run appears: its columns, its label and name, and its place in the tables."""
+
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+from metahash_bench.digest import digest
+from metahash_bench.runs.hashers import SHARED, all_params, changed_params, deciding, declared, open_space
+from metahash_bench.runs.inputs import Inputs
+from metahash_bench.spec import AXES, CELL, SCORE, Role, RunSpec, Stage, plain, stage_settings
+
+# The columns that a table adds to those of its runs.
+CONTEXT = ("label", "status", "reason", "experiment", "identity", "run_id", "settings")
+
+
+def columns_of(spec: RunSpec, inputs: Inputs) -> dict[str, Any]:
+    roles, params, split = declared(spec.method).roles, deciding(spec, all_params(spec)), inputs.split
+    playing = {role: params.get(roles.get(role, "")) for role in Role}
+    shown = (*SHARED, roles.get(Role.WEIGHTING), roles.get(Role.LAM))  # in columns of their own
+    variant = {name: value for name, value in changed_params(spec).items() if name not in shown}
+    variant |= {"tuned": True} if spec.tuned is not None else {}
+    for stage in tuple(Stage)[1:]:  # the features' settings stand in their label
+        moved = {k: v for k, v in stage_settings(spec, stage).items() if v != getattr(RunSpec, k)}
+        variant |= {name: value for name, value in moved.items() if name not in CELL}
+    return {
+        "dataset": inputs.features.dataset.name,
+        "features": inputs.features.label,
+        "protocol": spec.protocol.name,
+        "method": spec.method,
+        "weighting": playing[Role.WEIGHTING] or "",
+        "lam": playing[Role.LAM],
+        "variant": ";".join(f"{name}={value}" for name, value in variant.items()),
+        **{name: plain(getattr(spec, name)) for name in (*AXES, "seed")},
+        **stage_settings(spec.protocol, SCORE) | {"k": spec.protocol.cutoffs[0]},
+        "database_codes": "learned" if playing[Role.LEARNED_DATABASE] else "encoded",
+        "realised_imbalance": round(split.realised_ratio, 3),
+        "training_rows": len(split.train),
+        "queries_in_training": inputs.queries_in_training,
+        "comparison": digest(inputs.features.digest, vars(spec.protocol) | {"name": ""}),
+        "split": split.digest,
+        "default_weighting": declared(spec.method).defaults.get(roles.get(Role.WEIGHTING, ""), ""),
+        **{f"method.{name}": value for name, value in params.items() if name not in shown},
+        **({"method.tuned": spec.tuned is not None} if spec.tuned is not None or open_space(spec) else {}),
+    }
+
+
+def places_of(spec: RunSpec, columns: dict[str, Any]) -> frozenset[str]:
+    """Two keys for the run's cell: by where its data lies, which outlasts an edit, and by what it holds.
+
+    Defaults are left out, so that a setting which a later release adds moves no run.
+    """
+    cell = [columns["dataset"], *(columns.get(name, getattr(RunSpec, name, "")) for name in CELL)]
+    where = {key: value for key, value in spec.dataset.items() if value is not None}
+    protocol = {
+        f.name: value
+        for f in fields(spec.protocol)[1:]
+        if (value := getattr(spec.protocol, f.name)) != f.default
+    }
+    asked = where, vars(spec.features), spec.finetune, protocol
+    return frozenset({digest(cell, asked), digest(cell, columns["comparison"])})
+
+
+def method_label(columns: dict[str, Any], hidden: Collection[str] = ()) -> str:
+    """For example "csq + meta" or "pca_abq λ=0.75". `hidden` settings are left out."""
+    words = [columns["method"]]
+    if columns["weighting"] != columns["default_weighting"]:
+        words.append(f"+ {columns['weighting']}")
+    if columns["lam"] is not None:
+        words.append(f"λ={columns['lam']}")
+    settings = filter(None, columns["variant"].split(";"))
+    return " ".join([*words, *(text for text in settings if text.partition("=")[0] not in hidden)])
+
+
+def run_name(columns: dict[str, Any]) -> str:
+    """For example "csq mnist 32b IF=100 seed=0". An axis at 0 and the default protocol are left out."""
+    axes = sorted(AXES, key=lambda name: AXES[name].focus is None)
+    setting = [AXES[name].tag.format(columns[name]) for name in axes if columns.get(name)]
+    protocol = columns["protocol"].removeprefix("default").split()
+    return " ".join(
+        [method_label(columns), columns["dataset"], *setting, f"seed={columns['seed']}", *protocol]
+    )

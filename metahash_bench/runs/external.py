@@ -1,0 +1,54 @@
+"""Recording codes that were made elsewhere beside our own runs."""
+
+import json
+
+import numpy as np
+
+from metahash_bench.data.labels import encode_labels
+from metahash_bench.digest import digest
+from metahash_bench.metrics.scores import Scores
+from metahash_bench.runs import artifacts
+from metahash_bench.runs.tracking import Record, Tracker, check_experiment, run_lock
+
+
+def log_external(name: str, dataset: str, experiment: str, scores: Scores, arrays: list[np.ndarray]) -> str:
+    """Return the run's id. Later codes with the same name, labels and bit count take its place in reports."""
+    check_experiment(experiment)
+    query_codes, query_labels, db_codes, db_labels = arrays
+    labels, count = encode_labels(query_labels, db_labels)[0], len(query_labels)
+    # Classes go by their first row, so that the same labels in any file format are compared with each other.
+    firsts = np.unique(labels, return_index=True, return_inverse=True)[1:] if labels.ndim == 1 else None
+    data = digest(count, labels if firsts is None else firsts[0][firsts[1]])
+    columns = {
+        **dict.fromkeys(("weighting", "default_weighting", "variant"), ""),
+        **dict.fromkeys(("lam", "imbalance")),
+        **dict.fromkeys(("features", "protocol"), "external"),
+        "dataset": dataset,
+        "method": name,
+        "bits": db_codes.shape[1],
+        "noise": 0,
+        "seed": 0,
+        "truth": scores.truth,
+        "k": scores.k,
+        "database_codes": "encoded",
+        "comparison": digest(dataset, data, scores.k, *[scores.truth] * (scores.truth != "label")),
+        "split": data,
+    }
+    tags = artifacts.provenance() | {
+        "kind": "external",
+        "cell": digest(columns),
+        "columns": json.dumps(columns),
+    }
+    identity = digest(tags["cell"], query_codes, db_codes)
+    kept = {"query_labels": labels[:count], "db_labels": labels[count:], "ap": scores.ap, "k": scores.k}
+    files = {
+        artifacts.CODES: artifacts.codes_file(query_codes, db_codes, **kept),
+        artifacts.DETAILS: json.dumps(scores.curves()).encode(),
+    }
+    record = Record(f"{name} {dataset} {columns['bits']}b", identity, columns, tags, files, scores.measures())
+    tracker = Tracker()
+    with run_lock(identity):
+        earlier = [run for run in tracker.runs(experiment) if run.identity == identity]
+        run_id = tracker.write(experiment, record)
+        tracker.discard(earlier)
+    return run_id

@@ -1,0 +1,62 @@
+"""A sweep's list of planned runs. The latest list that names a cell decides which run fills it."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from metahash_bench.digest import digest
+from metahash_bench.errors import Damaged
+from metahash_bench.runs.migration import old_orphan, old_planned
+from metahash_bench.runs.plan import Planned
+from metahash_bench.runs.tracking import SWEEPS, Record, Stored, Tracker, run_lock
+
+PLAN = "plan.json.gz"
+
+_UNREADABLE = (Damaged, gzip.BadGzipFile, EOFError, zlib.error, json.JSONDecodeError)
+
+
+def record_sweep(tracker: Tracker, experiment: str, runs: list[Planned], command: str) -> None:
+    """Store the list as a run of the experiment "NAME sweeps", to which the report is attached later."""
+    content = json.dumps([run.to_json() for run in runs]).encode()
+    files = {PLAN: gzip.compress(content, 1)}
+    record = Record(command[:200], digest(content), {"runs": len(runs)}, {"command": command}, files)
+    with run_lock(record.identity):
+        tracker.write(experiment + SWEEPS, record)
+
+
+def sweep_records(tracker: Tracker, experiment: str) -> list[Stored]:
+    """Newest first."""
+    return [run for run in tracker.runs(experiment + SWEEPS) if run.status == "finished"]
+
+
+def current_runs(tracker: Tracker, experiment: str) -> list[Planned]:
+    """What all sweeps of an experiment have asked for, the latest word on each cell winning."""
+    runs: list[Planned] = []
+    decided: set[str] = set()
+    for listed in _lists(tracker, experiment):
+        runs += [run for run in listed if decided.isdisjoint(run.places)]
+        decided.update(*(run.places for run in listed))
+    return runs
+
+
+def _lists(tracker: Tracker, experiment: str) -> Iterator[list[Planned]]:
+    """Newest first. A run whose list was deleted or damaged speaks for itself."""
+    named: set[str] = set()
+    read: set[str] = set()
+    for sweep in sweep_records(tracker, experiment):
+        with suppress(*_UNREADABLE):
+            if sweep.identity not in read:
+                listed = json.loads(gzip.decompress(tracker.read(sweep, PLAN)))
+                read.add(sweep.identity)
+                named.update(run["identity"] for run in listed)
+                yield [Planned.from_json(run) if "spec" in run else old_planned(run) for run in listed]
+    for identity, run in tracker.latest(experiment).items():
+        with suppress(*_UNREADABLE):
+            if identity not in named and run.tags.get("kind") != "external":
+                yield [
+                    Planned.from_json(json.loads(run.tags["plan"]))
+                    if "plan" in run.tags
+                    else old_orphan(tracker, run)
+                ]

@@ -1,0 +1,190 @@
+"""An index on disk. Replacing the table file is the one step that commits a change."""
+
+import os
+import shlex
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from filelock import FileLock
+
+from metahash_bench.digest import digest
+from metahash_bench.errors import Damaged, InputError
+from metahash_bench.search.catalogue import COLUMNS, Catalogue
+from metahash_bench.storage import load_arrays, save_arrays
+
+if TYPE_CHECKING:
+    from metahash_bench.hasher import Hasher
+
+FORMAT_VERSION = 2
+TABLE = "index.safetensors"
+HASHER = "index.hasher.safetensors"
+FEATURES = "index.features.f16"
+LOCK = ".index.lock"
+
+_FLOAT16 = np.dtype("<f2")
+
+
+@dataclass(frozen=True)
+class Header:
+    method: str
+    bits: int
+    extractor: dict[str, Any] | None
+    hasher_digest: str
+    location: str
+    feature_rows: int = 0
+    feature_width: int = 0
+
+    @property
+    def feature_bytes(self) -> int:
+        return self.feature_rows * self.feature_width * _FLOAT16.itemsize
+
+
+def is_index(folder: Path) -> bool:
+    return (folder / TABLE).is_file()
+
+
+def check_unused(folder: Path) -> None:
+    """Require a new or empty folder. Hidden files, and the hasher of an interrupted start, do not count."""
+    if is_index(folder):
+        raise InputError(f"{folder} already holds an index; add to it, delete it or choose another folder")
+    if folder.exists() and (
+        not folder.is_dir() or any(path.name != HASHER and path.name[0] != "." for path in folder.iterdir())
+    ):
+        raise InputError(f"{folder} exists and is not an index; a new index needs a new or empty folder")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One committed state of an index. It stays valid while other processes add to the folder."""
+
+    folder: Path
+    header: Header
+    catalogue: Catalogue
+
+    @classmethod
+    def create(cls, folder: Path, hasher: "Hasher", extractor: dict[str, Any] | None) -> Self:
+        check_unused(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / LOCK):
+            check_unused(folder)
+            hasher.save(folder / HASHER)
+            saved = digest((folder / HASHER).read_bytes())
+            header = Header(hasher.name, int(hasher.bits), extractor, saved, str(folder))
+            return cls(folder, header, Catalogue.empty(header.bits))._commit()
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not is_index(folder):
+            raise InputError(f"{folder} is not an index (it has no {TABLE}); see `metahash-bench index -h`")
+        fields, arrays = load_arrays(folder / TABLE, "index", FORMAT_VERSION)
+        if fields.get("checksum") != _checksum(fields.get("index"), arrays):
+            raise _damaged(folder, f"{TABLE} does not match its checksum")
+        arrays.setdefault("checks", np.zeros(len(arrays["slots"]), np.uint32))  # format version 1 has none
+        return cls(folder, Header(**fields["index"]), Catalogue(**arrays))
+
+    def load_hasher(self) -> "Hasher":
+        path = self.folder / HASHER
+        if not path.is_file() or digest(path.read_bytes()) != self.header.hasher_digest:
+            raise _damaged(self.folder, f"{HASHER} is missing or is not the hasher that made the codes")
+        from metahash_bench.hasher import load
+
+        return load(path)
+
+    def path(self, row: int) -> str:
+        return self.catalogue.moved_path(row, self.header.location, str(self.folder))
+
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        """The float16 features of these rows. The rest of the file is not read."""
+        features, sound = self.checked_features(rows)
+        if not sound.all():
+            raise Damaged(
+                f"{self.folder / FEATURES} is damaged; this extracts the lost features again: "
+                f"metahash-bench index {shlex.quote(str(self.folder))} --repair"
+            )
+        return features
+
+    def checked_features(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and whether each row is as it was written."""
+        path, slots, width = self.folder / FEATURES, self.catalogue.slots[rows], self.header.feature_width
+        stored = path.stat().st_size // (width * _FLOAT16.itemsize) if path.is_file() else 0
+        features, present = np.zeros((len(rows), width), _FLOAT16), slots < stored
+        if stored:
+            features[present] = np.memmap(path, _FLOAT16, "r", shape=(stored, width))[slots[present]]
+        checks = self.catalogue.checks[rows]
+        plausible = np.isfinite(features).all(axis=1) & features.any(axis=1) if not checks.all() else False
+        return features, present & np.where(checks, checks == _crcs(features), plausible)
+
+    def latest(self) -> Self:
+        """What the folder holds now, with every path pointing to where its image is now."""
+        snapshot = self.read(self.folder)
+        if snapshot.header.hasher_digest != self.header.hasher_digest:
+            raise InputError(f"{self.folder} was replaced by another index; open it again")
+        if snapshot.header.location == str(self.folder):
+            return snapshot
+        paths = [snapshot.path(row) for row in range(len(snapshot.catalogue))]
+        header = replace(snapshot.header, location=str(self.folder))
+        return replace(snapshot, header=header, catalogue=Catalogue.of(paths, **snapshot.catalogue.columns()))
+
+    def prune(self) -> tuple[Self, int]:
+        """Commit the removal of the rows whose file is gone, and count them."""
+        with FileLock(self.folder / LOCK):
+            snapshot = self.latest()
+            kept = [row for row, path in enumerate(snapshot.catalogue.paths()) if Path(path).is_file()]
+            removed = len(snapshot.catalogue) - len(kept)
+            return replace(snapshot, catalogue=snapshot.catalogue.take(kept))._commit(), removed
+
+    def append(self, paths: Sequence[str], keys: np.ndarray, codes: np.ndarray, features: np.ndarray) -> Self:
+        """Commit new and refreshed images on top of whatever others have committed."""
+        with FileLock(self.folder / LOCK):
+            snapshot = self.latest()
+            snapshot._write_features(features)
+            first = snapshot.header.feature_rows
+            slots = np.arange(first, first + len(paths), dtype=np.int64)
+            entries = Catalogue.of(
+                paths, codes=codes, fingerprints=keys, slots=slots, checks=_crcs(as_stored(features))
+            )
+            header = replace(
+                snapshot.header, feature_rows=first + len(paths), feature_width=features.shape[1]
+            )
+            return replace(snapshot, header=header, catalogue=snapshot.catalogue.merged(entries))._commit()
+
+    def _write_features(self, features: np.ndarray) -> None:
+        with (self.folder / FEATURES).open("ab") as file:
+            # Anything past the committed size comes from an add that was interrupted. A lost end becomes zeros.
+            file.truncate(self.header.feature_bytes)
+            file.write(as_stored(features).tobytes())
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _commit(self) -> Self:
+        fields = {
+            "index": asdict(self.header),
+            "checksum": _checksum(asdict(self.header), vars(self.catalogue)),
+        }
+        save_arrays(self.folder / TABLE, "index", FORMAT_VERSION, fields, vars(self.catalogue))
+        return self
+
+
+def _checksum(header: Any, arrays: dict[str, np.ndarray]) -> str:
+    ordered = (arrays[name] for name in ("names", "name_ends", *COLUMNS) if name in arrays)
+    return digest(header, [(a.dtype.str, a.shape, zlib.crc32(a)) for a in ordered])
+
+
+def _crcs(features: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(zlib.crc32, np.ascontiguousarray(features)), np.uint32, len(features))
+
+
+def as_stored(features: np.ndarray) -> np.ndarray:
+    """Features as the index keeps them: float16, with larger values clipped rather than infinite."""
+    if features.dtype == _FLOAT16:
+        return features
+    limit = float(np.finfo(_FLOAT16).max)
+    return np.clip(features, -limit, limit).astype(_FLOAT16)
+
+
+def _damaged(folder: Path, cause: str) -> Damaged:
+    return Damaged(f"the index {folder} is damaged: {cause}; restore it from a copy or build it again")

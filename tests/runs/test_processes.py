@@ -1,0 +1,199 @@
+"""Sweeps as real processes: killed, concurrent, and on each launcher. Every server is on loopback."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import Counter
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+
+from metahash_bench.cli.presets import Presets
+from metahash_bench.runs.address import QUIET_MLFLOW
+
+KILLS = int(os.environ.get("METAHASH_TEST_KILLS", "3"))
+COMMAND = [sys.executable, "-m", "metahash_bench"]
+
+
+def start(words, home, **environment):
+    environment = os.environ | {"METAHASH_HOME": str(home), **environment}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        [*COMMAND, *words], env=environment, start_new_session=True, preexec_fn=listen, **pipes
+    )
+
+
+def finish(process):
+    output = process.communicate(timeout=600)[0]
+    assert process.returncode == 0, output
+    return output
+
+
+def scores(home, experiment="default"):
+    table = pd.read_csv(home / "reports" / experiment / "results.csv")
+    assert set(table["status"]) == {"finished"}
+    return table.drop(columns=["fit_seconds", "encode_seconds", "run_id", "experiment"])
+
+
+def stored_runs(home):
+    client = MlflowClient(f"sqlite:///{home}/mlflow.db")
+    return client.search_runs([client.get_experiment_by_name("default").experiment_id])
+
+
+def answers(url):
+    with suppress(OSError), urllib.request.urlopen(url, timeout=5):
+        return True
+    return False
+
+
+@contextmanager
+def serving(launch):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    process, url = launch(str(port)), f"http://127.0.0.1:{port}"
+    try:
+        for _ in range(240):
+            if answers(f"{url}/health") or process.poll() is not None:
+                break
+            time.sleep(0.5)
+        assert answers(f"{url}/health")
+        yield url
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def test_a_sweep_killed_at_random_moments_ends_like_an_unbroken_one(blobs, home, tmp_path):
+    grid = "method=lsh,itq,metahash", "method.steps=20", "bits=8,16", f"seed=range({4 * KILLS})"
+    words = ["run", "-m", *blobs.overrides, *grid, "workers=2"]
+    unbroken = start([*words[:-1], "launcher=serial"], tmp_path / "unbroken")
+    rng = random.Random(0)
+    for kill in range(KILLS):
+        journals = set(home.glob("sweeps/*/*.journal"))
+        process = start(words, home)
+        if kill % 4 == 3:  # some time in start-up
+            time.sleep(rng.uniform(0, 6))
+        else:  # among the runs
+            while process.poll() is None and not any(
+                "-" in path.read_text() for path in set(home.glob("sweeps/*/*.journal")) - journals
+            ):
+                time.sleep(0.02)
+            time.sleep(rng.uniform(0, 0.4))
+        assert process.poll() is None, process.communicate()[0]
+        os.killpg(
+            process.pid,
+            (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGKILL, signal.SIGKILL)[kill % 5],
+        )
+        process.communicate(timeout=120)
+        assert process.returncode != 0
+    finish(start(words, home))
+    finish(unbroken)
+    pd.testing.assert_frame_equal(scores(home), scores(tmp_path / "unbroken"), check_exact=True)
+    runs = stored_runs(home)
+    assert Counter(run.info.status for run in runs) == {"FINISHED": 24 * KILLS}
+    assert len({run.info.run_name for run in runs}) == len(runs)
+
+
+def test_two_sweeps_started_together_on_an_empty_store(blobs, home, tmp_path):
+    words = ["run", "-m", *blobs.overrides, "bits=8", "seed=0,1,2", "launcher=serial"]
+    methods = {"a": ["lsh", "itq"], "b": ["itq", "sh"]}
+    outs = {name: ["--out", str(tmp_path / "reports" / name)] for name in methods}
+    for process in [
+        start([*words, f"method={','.join(methods[name])}", *outs[name]], home) for name in methods
+    ]:
+        finish(process)
+    first, second = (scores(tmp_path, name) for name in methods)
+    assert [list(table["method"]) for table in (first, second)] == [3 * names for names in methods.values()]
+    assert list(first["map"][1::2]) == list(second["map"][::2])
+    assert len(stored_runs(home)) == 9
+
+
+@pytest.fixture
+def server(tmp_path, store_ready, home):
+    def launch(port):
+        stores = (
+            "--backend-store-uri",
+            f"sqlite:///{home}/mlflow.db",
+            "--artifacts-destination",
+            tmp_path / "served",
+        )
+        command = [sys.executable, "-m", "mlflow", "server", *stores, "--host", "127.0.0.1", "--port", port]
+        # MLflow would contact Docker if it found it on the path.
+        settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": str(Path(sys.executable).parent)}
+        return subprocess.Popen(
+            [*command, "--workers", "1"], env=os.environ | QUIET_MLFLOW | settings, start_new_session=True
+        )
+
+    with serving(launch) as url:
+        yield url
+
+
+def test_every_launcher_gives_the_same_scores_on_an_mlflow_server(blobs, server, tmp_path):
+    # Without this file in its home, Ray asks cloud metadata addresses where it is running.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    environment = {
+        "HOME": str(tmp_path),
+        "RAY_ADDRESS": "local",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "MLFLOW_TRACKING_URI": server.replace("//", "//ann:hunter2-secret@"),
+    }
+    launchers = {
+        "serial": [],
+        "joblib": ["workers=2"],
+        "ray": ["jobs=2", "+hydra.launcher.ray.init.num_cpus=2"],
+        "submitit_local": ["workers=2"],
+    }
+    words, home = (
+        ["run", "-m", *blobs.overrides, "method=itq,metahash", "method.steps=30", "bits=8"],
+        tmp_path / "client",
+    )
+    for name, options in launchers.items():
+        output = finish(
+            start(
+                [*words, f"launcher={name}", *options, "--force", "--experiment", name], home, **environment
+            )
+        )
+        assert "hunter2" not in output
+        pd.testing.assert_frame_equal(scores(home, name), scores(home, "serial"), check_exact=True)
+    assert not (home / "mlflow.db").exists()
+    written = (
+        path for folder in (home, tmp_path / "served", tmp_path / "home") for path in folder.rglob("*")
+    )
+    assert not [path for path in written if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+def test_the_ui_serves_runs_and_artifacts_of_a_moved_home_on_loopback_only(cli, blobs, home):
+    cli("run", *blobs.overrides, "method=lsh")
+    (run,) = stored_runs(home)
+    home = home.rename(home.with_name("moved"))
+    with serving(lambda port: start(["ui", "--port", port], home)) as url:
+        assert MlflowClient(url).get_run(run.info.run_id).data.metrics["map"] == run.data.metrics["map"]
+        assert answers(f"{url}/get-artifact?path=config.json&run_uuid={run.info.run_id}")
+        assert not answers(url.replace("127.0.0.1", "127.0.0.2") + "/health")
+
+
+def test_a_local_ray_cluster_is_private_by_default(monkeypatch):
+    from metahash_bench.cli import launch
+
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    launcher = launch.make_launcher({"launcher": "ray"}, Presets(), runs=2, threads=1)
+    assert (
+        launcher.starts_ray
+        and launcher.config["hydra"]["launcher"]["ray"]["init"]["_node_ip_address"] == "127.0.0.1"
+    )
+    assert (Path(launch.private_ray()["HOME"]) / "ray_bootstrap_config.yaml").exists()
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    assert not launch.make_launcher({"launcher": "ray"}, Presets(), runs=2, threads=1).starts_ray
