@@ -21,6 +21,11 @@ class _Lines(tqdm):
         return False
 
 
+def say(message: str) -> None:
+    """One line on stderr."""
+    print(" ".join(message.split()), file=sys.stderr)
+
+
 def progress(description: str, total: int, unit: str, initial: int = 0) -> tqdm:
     """A context manager with `update(n)`. Work that takes under a second shows nothing."""
     common: dict[str, Any] = {"desc": description, "total": total, "unit": unit, "initial": initial}

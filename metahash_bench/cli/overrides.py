@@ -10,16 +10,13 @@ from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from metahash_bench.errors import InputError
+from metahash_bench.limits import check_choice
 
 # Each key with what was typed for it. That is read only once the key's type is known.
 Typed = dict[str, str]
 
-ALIASES = {
-    "weighting": "method.weighting",
-    "method.bits": "bits",
-    "method.seed": "seed",
-    "method.name": "method",
-}
+ALIASES = {"weighting": "method.weighting", "method.name": "method"}
+ALIASES |= {"method.bits": "bits", "method.seed": "seed"}
 MAX_VALUES = 100_000
 
 
@@ -37,6 +34,11 @@ def parse(overrides: list[str]) -> Typed:
     return typed
 
 
+def is_launch(key: str) -> bool:
+    """Whether a key says where to run, and not what."""
+    return key in ("launcher", "workers", "jobs") or key.lstrip("+").startswith(("hydra.", "hydra/"))
+
+
 def values(key: str, text: str) -> list[Any]:
     """As Hydra reads them: numbers, lists and so on."""
     override = _parsed(key, text)
@@ -51,7 +53,7 @@ def values(key: str, text: str) -> list[Any]:
 
 
 def texts(key: str, text: str, *, path: bool = False) -> list[Any]:
-    """Values that stay as they were typed. A comma parts them, unless it is quoted or in a path that exists."""
+    """As they were typed. A comma parts them, unless it is quoted or in a path that exists."""
     if path and text and Path(text).expanduser().exists():
         return [literal(text)]
     if re.fullmatch(r"""(['"]).*\1""", text):
@@ -62,7 +64,10 @@ def texts(key: str, text: str, *, path: bool = False) -> list[Any]:
 def names(key: str, text: str, options: list[str]) -> list[str]:
     """A group's options, which may be given as glob(pattern)."""
     if not text.startswith("glob(") or not isinstance(glob := _parsed(key, text).value(), Glob):
-        return [str(name).strip() for name in texts(key, text)]
+        chosen = [str(name).strip() for name in texts(key, text)]
+        for name in chosen:
+            check_choice(key, name, options)
+        return chosen
     if not (matches := glob.filter(options)):
         raise InputError(f"no {key} matches; choose from: {', '.join(options)}")
     return matches

@@ -1,4 +1,4 @@
-"""Finding configuration files: ours, inside the package in a wheel or beside it in a checkout, and the user's."""
+"""Configuration files: the user's, and ours, in the package in a wheel or beside it in a checkout."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,39 +1,30 @@
 """`run --from RUN`: a stored run's settings in place of the defaults."""
 
-import json
 from dataclasses import replace
 
 from metahash_bench.cli.composing import config_of
-from metahash_bench.cli.grid import import_typed_plugins, is_launch
-from metahash_bench.cli.overrides import literal, parse
-from metahash_bench.cli.study import Study
+from metahash_bench.cli.grid import check_method_keys, expand, load_plugins
+from metahash_bench.cli.overrides import is_launch, literal, parse
+from metahash_bench.cli.presets import Presets
 from metahash_bench.runs.hashers import declared
-from metahash_bench.runs.migration import old_orphan
-from metahash_bench.runs.plan import Planned
+from metahash_bench.runs.manifest import planned_as
 from metahash_bench.runs.tracking import Stored, Tracker
 from metahash_bench.spec import AXES, RunSpec, plain
 
 
-def repeated(tracker: Tracker, run: Stored, study: Study, overrides: list[str]) -> list[RunSpec]:
+def repeated(tracker: Tracker, run: Stored, presets: Presets, overrides: list[str]) -> list[RunSpec]:
     """Every value that the run had is kept, also where the default has changed since."""
-    planned = (
-        Planned.from_json(json.loads(run.tags["plan"])) if "plan" in run.tags else old_orphan(tracker, run)
-    )
+    planned = planned_as(tracker, run)
     spec, typed = planned.spec, parse(overrides)
-    import_typed_plugins(typed, spec.plugins)
+    load_plugins(typed, spec.plugins)
     # Choices hold along the axes and at any cutoff. Elsewhere they are fixed settings like any others.
-    tuned = (
-        spec.tuned if all(key in (*AXES, "seed", "protocol.k") or is_launch(key) for key in typed) else None
-    )
-    method = declared(spec.method)
-    had = {
-        key.removeprefix("method."): value for key, value in planned.columns.items() if key[:7] == "method."
-    }
-    had |= {name: planned.columns[role] for role, name in method.roles.items() if role in planned.columns}
-    moved = {
-        k: had[k]
-        for k in method.own
-        if k in had and k not in (tuned or {}) and had[k] != plain(method.defaults[k])
-    }
-    base = config_of(spec) | {"method": {"name": spec.method, **moved, **spec.params}}
-    return [replace(again, tuned=tuned) for again in study.specs(overrides, base=literal(base))]
+    holds = all(key in (*AXES, "seed", "protocol.k") or is_launch(key) for key in typed)
+    tuned, method, fixed = spec.tuned if holds else None, declared(spec.method), dict(spec.params)
+    column = {name: f"method.{name}" for name in method.own}
+    column |= {name: role for role, name in method.roles.items() if role in planned.columns}
+    for name in column.keys() - {*(tuned or {})}:
+        if (value := planned.columns.get(column[name], default := plain(method.defaults[name]))) != default:
+            fixed.setdefault(name, value)
+    specs = expand(typed, presets, literal(config_of(spec) | {"method": {"name": spec.method, **fixed}}))
+    check_method_keys(typed, [again.method for again in specs])
+    return [replace(again, tuned=tuned) for again in specs]

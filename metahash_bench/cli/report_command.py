@@ -18,7 +18,7 @@ def run(args: Namespace) -> None:
     from metahash_bench.report.tables import console_table
     from metahash_bench.runs.inputs import Loader
     from metahash_bench.runs.manifest import current_runs
-    from metahash_bench.runs.reporting import report_runs
+    from metahash_bench.runs.reporting import Reporter
     from metahash_bench.runs.results import current_results
     from metahash_bench.runs.tracking import DEFAULT_EXPERIMENT, Tracker, run_lock
     from metahash_bench.storage import home
@@ -30,7 +30,6 @@ def run(args: Namespace) -> None:
         )
     experiment = args.experiment or (names[0] if len(names) == 1 else DEFAULT_EXPERIMENT)
     check_choice("experiment", experiment, names)
-    folder = args.out or home() / "reports" / experiment
     with run_lock(f"report-{experiment}"):
         runs = current_runs(tracker, experiment)
         if (results := current_results(tracker, experiment, runs, loader)).empty:
@@ -38,5 +37,4 @@ def run(args: Namespace) -> None:
         measured = {name for run in tracker.runs(experiment) for name in run.metrics if name in results}
         check_choice("metric", args.metric, sorted({"map", *measured}))
         print(console_table(results, args.metric), flush=True)
-        report_runs(tracker, experiment, results, runs, loader, folder, args.metric)
-    print(f"\nresults: {folder / 'results.csv'}\nreport:  {folder / 'report.html'}")
+        Reporter(tracker, experiment, runs, loader).write(results, args.out, args.metric)

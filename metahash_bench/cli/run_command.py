@@ -1,9 +1,14 @@
 """`metahash-bench run`"""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from metahash_bench.cli.options import add_output_options, add_run_options
 from metahash_bench.errors import InputError
+
+if TYPE_CHECKING:
+    from metahash_bench.cli.execute import Execution
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Also `sweep`, which always has a study."""
-    from metahash_bench.cli.execute import run_study
+    from metahash_bench.cli.execute import Execution, print_configs
     from metahash_bench.cli.presets import Presets
     from metahash_bench.cli.repeating import repeated
     from metahash_bench.cli.study import Study, chosen_study
@@ -35,7 +40,7 @@ def run(args: Namespace) -> int:
         origin = find_run(tracker := Tracker(), args.origin)
         experiment, specs = (
             args.experiment or origin.experiment,
-            repeated(tracker, origin, study, args.overrides),
+            repeated(tracker, origin, study.presets, args.overrides),
         )
     else:
         specs = study.specs(args.overrides)
@@ -46,4 +51,30 @@ def run(args: Namespace) -> int:
         )
     if named and not args.untuned:
         specs = study.tuned(specs, loader)
-    return run_study(study, args, experiment, specs, loader)
+    if args.cfg:
+        return print_configs(specs)
+    execution = Execution(study, args, experiment, specs, loader)
+    if args.dry_run:
+        return execution.list_states()
+    execution.complete(record=True)
+    _report(execution, args.out)
+    return execution.exit_status()
+
+
+def _report(execution: "Execution", out: Path | None) -> None:
+    """The terminal and --out get this command's runs. The experiment's own report holds all of its runs."""
+    from metahash_bench.report.tables import console_table
+    from metahash_bench.runs.manifest import current_runs
+    from metahash_bench.runs.reporting import Reporter
+    from metahash_bench.runs.results import current_results, planned_results
+    from metahash_bench.runs.tracking import run_lock
+
+    tracker, experiment, runs = execution.tracker, execution.experiment, execution.runs
+    with run_lock(f"report-{experiment}"):
+        results = planned_results(tracker.latest(experiment), experiment, runs)
+        print(console_table(results), flush=True)
+        if out is None:
+            runs = current_runs(tracker, experiment)
+            results = current_results(tracker, experiment, runs, execution.loader)
+        reporter = Reporter(tracker, experiment, runs, execution.loader)
+        reporter.attach(reporter.write(results, out))

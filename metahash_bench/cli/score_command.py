@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="FILE[:NAME]",
         help="query codes, query labels, database codes and database labels (.npy, .npz, .mat or CSV), "
-        "or one .npz or .mat file with query_codes, query_labels, db_codes and db_labels, or a run's codes.npz",
+        "one .npz or .mat file with query_codes, query_labels, db_codes and db_labels, or a run's codes.npz",
     )
     parser.add_argument("--k", type=int, help="score only the top K (default: the whole database)")
     parser.add_argument("--bits", type=int, help="the code length; needed for codes packed into bytes")

@@ -1,6 +1,5 @@
 """A study: a YAML file of overrides, from conf/experiment or the user's own."""
 
-import sys
 from argparse import Namespace
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,11 +10,12 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from metahash_bench.cli.composing import Config
-from metahash_bench.cli.grid import check_method_keys, expand, is_launch
-from metahash_bench.cli.overrides import Typed, names, parse, quoted
+from metahash_bench.cli.grid import check_method_keys, expand
+from metahash_bench.cli.overrides import Typed, is_launch, names, parse, quoted
 from metahash_bench.cli.presets import CONF, Presets
 from metahash_bench.errors import InputError
 from metahash_bench.limits import check_choice
+from metahash_bench.progress import say
 from metahash_bench.runs import tuning
 from metahash_bench.runs.hashers import open_space
 from metahash_bench.runs.inputs import Loader
@@ -39,28 +39,23 @@ class Study:
     tune: list[str] = field(default_factory=list)
     trials: int = 8
 
-    def specs(
-        self, overrides: list[str], *, narrowed: bool = False, base: Config | None = None
-    ) -> list[RunSpec]:
+    def specs(self, overrides: list[str], *, narrowed: bool = False) -> list[RunSpec]:
         """The user's overrides replace the study's values for the same keys."""
         typed, common, grids = parse(overrides), parse(self.common), list(map(parse, self.grids))
         narrowing = parse(self.tune if narrowed else [])
-        expanded = [expand(common | grid | narrowing | typed, self.presets, base) for grid in grids]
+        expanded = [expand(common | grid | narrowing | typed, self.presets, {}) for grid in grids]
         if "method" in typed:
             expanded = self._where_they_belong(expanded, [common | grid for grid in grids])
         else:
             for grid, own in zip(grids, expanded, strict=True):
-                check_method_keys(list(grid), [run.method for run in own])
+                check_method_keys(grid, [run.method for run in own])
         runs = [run for own in expanded for run in own]
-        check_method_keys(list(typed if "method" in typed else common | typed), [run.method for run in runs])
+        check_method_keys(typed if "method" in typed else common | typed, [run.method for run in runs])
         return runs
 
     def launch_overrides(self, overrides: list[str]) -> Typed:
-        return {
-            k: v
-            for k, v in (parse(self.common) | parse(overrides)).items()
-            if is_launch(k) or k == "experiment"
-        }
+        typed = parse(self.common) | parse(overrides)
+        return {key: text for key, text in typed.items() if is_launch(key) or key == "experiment"}
 
     @property
     def choices_file(self) -> Path:
@@ -69,27 +64,27 @@ class Study:
 
     def choices_in_use(self) -> Path | None:
         """The user's own choices, or else those that the study was published with."""
-        found = [self.choices_file, *[CONF / "tuned" / f"{self.name}.json"] * self.published]
-        return next(filter(Path.exists, found), None)
+        published = [CONF / "tuned" / self.choices_file.name] if self.published else []
+        return next(filter(Path.exists, [self.choices_file, *published]), None)
 
     def tuned(self, specs: list[RunSpec], loader: Loader) -> list[RunSpec]:
         """Apply the study's choices, and say which methods go without."""
         if not (path := self.choices_in_use()):
             return specs
         specs, unchecked = tuning.with_choices(specs, tuning.read_choices(path), loader)
-        untuned = {spec.method for spec in specs if spec.tuned is None and open_space(spec)}
-        for methods, problem in (
-            (untuned, "run untuned: no choice was made for today's data, settings and code"),
-            (unchecked, "use choices of an earlier release, which did not record their data and code"),
-        ):
-            if methods:
-                print(
-                    f"warning: {', '.join(sorted(methods))} {problem}; `tune` chooses anew", file=sys.stderr
-                )
+        if untuned := sorted({spec.method for spec in specs if spec.tuned is None and open_space(spec)}):
+            say(
+                f"warning: {', '.join(untuned)} run untuned: `tune` has chosen nothing for this data and code"
+            )
+        if unchecked:
+            say(
+                f"warning: {', '.join(sorted(unchecked))} use choices of an earlier release, "
+                "which cannot be checked against data and code; `tune` chooses anew"
+            )
         return specs
 
     def _where_they_belong(self, expanded: list[list[RunSpec]], grids: list[Typed]) -> list[list[RunSpec]]:
-        """A chosen method runs in the grids that list it, and a new one wherever the first grid's methods run."""
+        """A chosen method runs in the grids that list it, and a new one wherever the first grid's do."""
         options = self.presets.names("method")
         listed = [names("method", grid["method"], options) if "method" in grid else [] for grid in grids]
         known = {name for own in listed for name in own}
@@ -100,7 +95,7 @@ class Study:
 
 
 def chosen_study(args: Namespace) -> Study | None:
-    """The study that the command names, first or as +experiment=NAME. That override is taken out of `args`."""
+    """The study that the command names, first or as +experiment=NAME, which is taken out of `args`."""
     name = getattr(args, "study", None)
     if name and "=" in name and not Path(name).is_file():  # left out before overrides, as in `sweep bits=32`
         args.overrides.insert(0, name)
@@ -108,10 +103,8 @@ def chosen_study(args: Namespace) -> Study | None:
     if typed := parse(args.overrides).get("experiment"):
         if name or "," in typed:
             raise InputError("name one study for each command")
-        name, args.overrides = (
-            typed,
-            [text for text in args.overrides if not text.lstrip("+").startswith("experiment=")],
-        )
+        name = typed
+        args.overrides = [text for text in args.overrides if not text.lstrip("+").startswith("experiment=")]
     if name is None and "study" not in args:
         return None
     return load_study(name or DEFAULT_EXPERIMENT, Presets(args.config_dir))
@@ -146,11 +139,9 @@ def load_study(name: str, presets: Presets = Presets()) -> Study:  # noqa: B008 
 
 def _overlay(name: str, content: Config) -> list[str]:
     """An experiment in Hydra's own style. Its plug-ins must register before it is composed."""
-    plugins = content.get("plugins") or []
-    listed = ",".join(map(quoted, plugins if isinstance(plugins, list) else [plugins]))
-    grid = content.get("hydra", {}).get("sweeper", {}).get("params") or {}
-    return [
-        f"experiment={quoted(name)}",
-        *[f"plugins={listed}"] * bool(listed),
-        *(f"{k}={v}" for k, v in grid.items()),
-    ]
+    overrides = {"experiment": quoted(name)} | (
+        content.get("hydra", {}).get("sweeper", {}).get("params") or {}
+    )
+    if plugins := content.get("plugins"):
+        overrides["plugins"] = ",".join(map(quoted, plugins if isinstance(plugins, list) else [plugins]))
+    return [f"{key}={text}" for key, text in overrides.items()]

@@ -33,9 +33,7 @@ def _drawn(labels: np.ndarray, protocol: Protocol, seed: int) -> tuple[np.ndarra
     """A seed's queries, and the half of the rows from which every seed draws them."""
     count, fixed, rng = protocol.query_count, Stream.RESERVE.rng(0), Stream.QUERIES.rng(seed)
     if count > len(labels) - 2:
-        raise InputError(
-            f"{len(labels)} rows are too few for {count} queries and a training set; lower protocol.query_count"
-        )
+        raise InputError(f"{len(labels)} rows are too few for {count} queries; lower protocol.query_count")
     if protocol.queries == "random":
         reserve = fixed.permutation(len(labels))[: max(len(labels) // 2, count)]
         return np.sort(rng.choice(reserve, count, replace=False)), reserve

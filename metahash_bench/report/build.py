@@ -29,7 +29,6 @@ def write_results(results: pd.DataFrame, path: Path) -> None:
 def write_report(
     results: pd.DataFrame,
     folder: Path,
-    *,
     title: str,
     details: Callable[[str], dict[str, Any]],
     images: Callable[[str], "Images | None"],

@@ -20,6 +20,8 @@ from metahash_bench.report.summary import (
 )
 
 NOT_PLANNED = "·"
+LEARNED_NOTE = "database codes learned from the database's labels, not encoded."
+TUNED_NOTE = "Methods were tuned on validation queries, unless they are marked or have nothing to tune."
 NO_RUNS = "No runs yet."
 LEAD_HEADER = ("Setting", "Highest mean", "Runner-up", "Lead", "p", "Verdict")
 
@@ -103,16 +105,13 @@ def lead_sentence(lead: Lead) -> str:
 
 
 def _notes(entries: list[Entry], win_mark: str) -> list[str]:
+    runs = [entry.cell.runs[0] for entry in entries if entry.cell]
     notes = {
         f"{win_mark}: leads every other method in a paired t test (p < 0.05).": any(e.win for e in entries),
         "(a/b): only a of b seeds have a score.": any(e.seeds for e in entries),
-        f"{LEARNED_MARK}: database codes learned from the database's labels, not encoded.": any(
-            e.cell and e.cell.runs[0].learned for e in entries
-        ),
-        "Settings were tuned on validation queries, unless a method is marked untuned or has none to tune.": any(
-            e.cell and e.cell.runs[0].tuned for e in entries
-        ),
-        f"{NOT_PLANNED}: not part of the experiment.": any(e.cell is None for e in entries),
+        f"{LEARNED_MARK}: {LEARNED_NOTE}": any(run.learned for run in runs),
+        TUNED_NOTE: any(run.tuned for run in runs),
+        f"{NOT_PLANNED}: not part of the experiment.": len(runs) < len(entries),
     }
     return [note for note, applies in notes.items() if applies]
 

@@ -25,13 +25,8 @@ from metahash_bench.storage import load_arrays, save_arrays
 if TYPE_CHECKING:
     from metahash_bench.hasher import Hasher
 
-CONFIG, DETAILS, CODES, HASHER, FIT = (
-    "config.json",
-    "details.json",
-    "codes.npz",
-    "hasher.safetensors",
-    "fit.json",
-)
+CONFIG, DETAILS = "config.json", "details.json"
+CODES, HASHER, FIT = "codes.npz", "hasher.safetensors", "fit.json"
 LIBRARIES = "numpy scipy scikit-learn numba torch torchvision timm pytorch-lightning pillow"
 
 
@@ -57,9 +52,8 @@ class Fit:
         return cls({name: array.tobytes() for name, array in load_arrays(path, "fit", 1)[1].items()})
 
     def save(self, path: Path) -> None:
-        save_arrays(
-            path, "fit", 1, {}, {name: np.frombuffer(data, np.uint8) for name, data in self.files.items()}
-        )
+        arrays = {name: np.frombuffer(data, np.uint8) for name, data in self.files.items()}
+        save_arrays(path, "fit", 1, {}, arrays)
 
     def codes(self) -> tuple[np.ndarray, np.ndarray]:
         arrays = np.load(io.BytesIO(self.files[CODES]))
@@ -69,9 +63,8 @@ class Fit:
 def codes_file(query_codes: np.ndarray, db_codes: np.ndarray, **more: Any) -> bytes:
     """The content of CODES, in a form that `metahash-bench score` reads."""
     arrays = {"queries": pack(query_codes), "database": pack(db_codes), "bits": query_codes.shape[1]}
-    np.savez(
-        file := io.BytesIO(), **arrays | {name: value for name, value in more.items() if value is not None}
-    )
+    arrays |= {name: value for name, value in more.items() if value is not None}
+    np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 
@@ -96,7 +89,7 @@ def find_run(tracker: Tracker, run: str) -> Stored:
     if len({r.identity for r in matches}) > 1:
         ids = ", ".join(r.run_id for r in matches[:5])
         raise InputError(f"{len(matches)} runs match {run!r}; give an id, such as {ids}")
-    if matches[0].tags.get("kind") == "external":
+    if matches[0].external:
         raise InputError(f"the run {run!r} holds codes made elsewhere, and neither settings nor a hasher")
     return min(matches, key=lambda r: r.status != "finished")
 

@@ -1,13 +1,13 @@
 """How a run appears: its columns, its label and name, and its place in the tables."""
 
+import re
 from collections.abc import Collection
-from dataclasses import fields
 from typing import Any
 
 from metahash_bench.digest import digest
 from metahash_bench.runs.hashers import SHARED, all_params, changed_params, deciding, declared, open_space
 from metahash_bench.runs.inputs import Inputs
-from metahash_bench.spec import AXES, CELL, SCORE, Role, RunSpec, Stage, plain, stage_settings
+from metahash_bench.spec import AXES, CELL, SCORE, Protocol, Role, RunSpec, Stage, plain, stage_settings
 
 # The columns that a table adds to those of its runs.
 CONTEXT = ("label", "status", "reason", "experiment", "identity", "run_id", "settings")
@@ -51,11 +51,7 @@ def places_of(spec: RunSpec, columns: dict[str, Any]) -> frozenset[str]:
     """
     cell = [columns["dataset"], *(columns.get(name, getattr(RunSpec, name, "")) for name in CELL)]
     where = {key: value for key, value in spec.dataset.items() if value is not None}
-    protocol = {
-        f.name: value
-        for f in fields(spec.protocol)[1:]
-        if (value := getattr(spec.protocol, f.name)) != f.default
-    }
+    protocol = {k: v for k, v in vars(spec.protocol).items() if k != "name" and v != getattr(Protocol, k)}
     asked = where, vars(spec.features), spec.finetune, protocol
     return frozenset({digest(cell, asked), digest(cell, columns["comparison"])})
 
@@ -74,8 +70,7 @@ def method_label(columns: dict[str, Any], hidden: Collection[str] = ()) -> str:
 def run_name(columns: dict[str, Any]) -> str:
     """For example "csq mnist 32b IF=100 seed=0". An axis at 0 and the default protocol are left out."""
     axes = sorted(AXES, key=lambda name: AXES[name].focus is None)
-    setting = [AXES[name].tag.format(columns[name]) for name in axes if columns.get(name)]
-    protocol = columns["protocol"].removeprefix("default").split()
-    return " ".join(
-        [method_label(columns), columns["dataset"], *setting, f"seed={columns['seed']}", *protocol]
-    )
+    words = [method_label(columns), columns["dataset"]]
+    words += [AXES[name].tag.format(columns[name]) for name in axes if columns.get(name)]
+    words += [f"seed={columns['seed']}", re.sub(r"^default( |$)", "", columns["protocol"])]
+    return " ".join(words).strip()

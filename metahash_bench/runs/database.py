@@ -4,10 +4,11 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from metahash_bench.storage import home
+from metahash_bench.storage import home, stamp
 
 
 def database_file() -> Path:
@@ -21,7 +22,7 @@ def sqlite_uri(path: Path) -> str:
 
 
 def open_database() -> Any:
-    """An MLflow client. The caller holds the lock: two processes that create the tables at once both crash."""
+    """An MLflow client. The caller holds a lock: two processes that create the tables at once both crash."""
     from mlflow import MlflowClient
 
     path = database_file()
@@ -40,6 +41,19 @@ def open_database() -> Any:
         new.backup(target)
     shutil.rmtree(scratch, ignore_errors=True)
     return MlflowClient(sqlite_uri(path))
+
+
+def database_state() -> str:
+    """Changes with every transaction, which SQLite counts in the file's header."""
+    path = database_file()
+    (file := _kept_open(path, path.stat().st_ino)).seek(0)
+    return file.read(100).hex() + stamp(*sorted(home().glob(f"{path.name}*")))
+
+
+@cache
+def _kept_open(path: Path, _inode: int) -> BinaryIO:
+    """Closing it would free the locks that SQLite holds on the file in this process."""
+    return path.open("rb", buffering=0)
 
 
 def folder_now(artifact_uri: str) -> Path | None:

@@ -5,7 +5,7 @@ import json
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,16 +29,15 @@ class Launcher(Protocol):
         """How many shares to cut the runs into."""
 
     def launch(self, jobs: list[Path]) -> None:
-        """Call `worker.do_job` on each path, somewhere. Return when all have ended, or raise if one is lost."""
+        """Call `worker.do_job` on each path. Return when all have ended, or raise if one is lost."""
 
 
 def lacking(
     tracker: Tracker, experiment: str, runs: list[Planned], force: bool
 ) -> tuple[list[Planned], list[Planned]]:
     """The runs that are not done, or with `force` all, and those of them that have no stored fit."""
-    done = (
-        {} if force else {key: run for key, run in tracker.latest(experiment).items() if tracker.is_done(run)}
-    )
+    stored = {} if force else tracker.latest(experiment)
+    done = {identity: run for identity, run in stored.items() if tracker.is_done(run)}
     fits = {run.tags.get("fit") for run in done.values()}
     todo = list({run.identity: run for run in runs if run.identity not in done}.values())
     return todo, [run for run in todo if run.fit not in fits]
@@ -47,18 +46,14 @@ def lacking(
 def complete(tracker: Tracker, experiment: str, todo: list[Planned], launcher: Launcher, force: bool) -> None:
     job = Job(experiment, uuid.uuid4().hex, force, len(todo) == 1, worker_environment(), [])
     sweep = _Sweep(tracker, launcher, job, home() / "sweeps" / job.sweep)
+    # Neighbours share their split and their fit, so that a worker loads each once.
+    todo = sorted(
+        todo, key=lambda run: (run.columns["dataset"], run.columns["features"], run.inputs, run.fit)
+    )
     with run_lock(job.sweep):
         sweep.folder.mkdir(parents=True)
-        with (
-            nullcontext() if job.alone else _progress(len(todo), lambda: len(read_journals(sweep.folder)[1]))
-        ):
-            # Neighbours share their split and their fit, so that a worker loads each once.
-            sweep.do(
-                sorted(
-                    todo,
-                    key=lambda run: (run.columns["dataset"], run.columns["features"], run.inputs, run.fit),
-                )
-            )
+        with nullcontext() if job.alone else _progress(len(todo), sweep.folder):
+            sweep.do(todo)
         shutil.rmtree(sweep.folder, ignore_errors=True)
 
 
@@ -87,7 +82,7 @@ class _Sweep:
     numbers: Iterator[int] = field(default_factory=itertools.count)
 
     def do(self, runs: list[Planned]) -> None:
-        """A dying worker may take its neighbours with it, so each run that was cut off is tried again alone."""
+        """A dying worker may take its neighbours with it, so each run that was cut off is tried alone."""
         while runs and (crash := self._launch(runs)):
             started, stored = read_journals(self.folder)
             if not any(run.identity in started for run in runs):
@@ -111,7 +106,7 @@ class _Sweep:
         except (OSError, InputError):
             raise
         except Exception as error:  # each launcher has its own errors for a lost job
-            # It may have given up at the first: jobs that have not begun are withdrawn, and the others awaited.
+            # It may have given up at the first. Jobs that have not begun are withdrawn, the others awaited.
             for path in paths:
                 path.unlink(missing_ok=True)
             for path in paths:
@@ -122,13 +117,13 @@ class _Sweep:
 
 
 @contextmanager
-def _progress(total: int, count: Callable[[], int]) -> Iterator[None]:
+def _progress(total: int, folder: Path) -> Iterator[None]:
     ended = threading.Event()
 
     def watch() -> None:
         with progress("Running", total, "run") as bar:
             while not ended.wait(1):
-                bar.update(count() - bar.n)
+                bar.update(len(read_journals(folder)[1]) - bar.n)
 
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()

@@ -16,9 +16,11 @@ def log_external(name: str, dataset: str, experiment: str, scores: Scores, array
     check_experiment(experiment)
     query_codes, query_labels, db_codes, db_labels = arrays
     labels, count = encode_labels(query_labels, db_labels)[0], len(query_labels)
-    # Classes go by their first row, so that the same labels in any file format are compared with each other.
-    firsts = np.unique(labels, return_index=True, return_inverse=True)[1:] if labels.ndim == 1 else None
-    data = digest(count, labels if firsts is None else firsts[0][firsts[1]])
+    canonical = labels
+    if labels.ndim == 1:  # by each class's first row, so that the same labels in any file format are alike
+        _, first_rows, classes = np.unique(labels, return_index=True, return_inverse=True)
+        canonical = first_rows[classes]
+    data = digest(count, canonical) if scores.truth == "label" else digest(count, canonical, scores.truth)
     columns = {
         **dict.fromkeys(("weighting", "default_weighting", "variant"), ""),
         **dict.fromkeys(("lam", "imbalance")),
@@ -31,14 +33,11 @@ def log_external(name: str, dataset: str, experiment: str, scores: Scores, array
         "truth": scores.truth,
         "k": scores.k,
         "database_codes": "encoded",
-        "comparison": digest(dataset, data, scores.k, *[scores.truth] * (scores.truth != "label")),
+        "comparison": digest(dataset, data, scores.k),
         "split": data,
     }
-    tags = artifacts.provenance() | {
-        "kind": "external",
-        "cell": digest(columns),
-        "columns": json.dumps(columns),
-    }
+    tags = {"kind": "external", "cell": digest(columns), "columns": json.dumps(columns)}
+    tags |= artifacts.provenance()
     identity = digest(tags["cell"], query_codes, db_codes)
     kept = {"query_labels": labels[:count], "db_labels": labels[count:], "ap": scores.ap, "k": scores.k}
     files = {

@@ -1,4 +1,4 @@
-"""The fit stage: train a hasher and encode the split. This module and its imports are part of its identity."""
+"""The fit stage: train a hasher and encode the split. This module and its imports enter its identity."""
 
 import time
 from contextlib import suppress
@@ -23,7 +23,8 @@ def fit(
         raise Unsupported(f"{hasher.name} cannot train a backbone")
     training_rows = _take(x, split.train)
     hasher.warm_up()
-    start = -_seconds_so_far(checkpoint) + time.perf_counter()
+    earlier = _seconds_so_far(checkpoint)
+    start = time.perf_counter()
     hasher.fit_resuming(training_rows, split.train_labels, split.meta, checkpoint)
     fitted = time.perf_counter()
 
@@ -33,7 +34,7 @@ def fit(
     query_codes = codes[split.queries]
     if hasher.playing(Role.LEARNED_DATABASE):
         codes[split.train] = hasher.training_codes_
-    times = {"fit_seconds": fitted - start, "encode_seconds": time.perf_counter() - fitted}
+    times = {"fit_seconds": earlier + fitted - start, "encode_seconds": time.perf_counter() - fitted}
     return query_codes, codes[split.database], times
 
 

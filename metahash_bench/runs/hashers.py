@@ -12,9 +12,7 @@ from metahash_bench.storage import remembered
 if TYPE_CHECKING:
     from metahash_bench.hasher import Hasher
 
-# The settings that every method takes from the run, and the roles that the run fills where a method has them.
-SHARED = ("bits", "seed")
-SUPPLIED = (Role.DEVICE, Role.BACKBONE, Role.IMAGE_SIZE)
+SHARED = ("bits", "seed")  # the settings that every method takes from the run
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,8 @@ class Declared:
     @property
     def own(self) -> list[str]:
         """The settings that users give as method.NAME."""
-        return [name for name in self.defaults if name not in (*SHARED, *map(self.roles.get, SUPPLIED[1:]))]
+        supplied = (*SHARED, self.roles.get(Role.BACKBONE), self.roles.get(Role.IMAGE_SIZE))
+        return [name for name in self.defaults if name not in supplied]
 
 
 def declared(method: str) -> Declared:
@@ -57,9 +56,11 @@ def _read(cls: type["Hasher"]) -> dict[str, Any]:
 
 def all_params(spec: RunSpec) -> dict[str, Any]:
     """The defaults, under what the run supplies, under the tuned choices, under what the user fixed."""
-    method, backbone = declared(spec.method), (spec.features.backbone, spec.features.size) * spec.finetune
-    values = zip(SUPPLIED, (spec.device, *backbone), strict=False)
-    supplied = {method.roles[role]: value for role, value in values if role in method.roles}
+    method = declared(spec.method)
+    values: dict[Role, Any] = {Role.DEVICE: spec.device}
+    if spec.finetune:
+        values |= {Role.BACKBONE: spec.features.backbone, Role.IMAGE_SIZE: spec.features.size}
+    supplied = {method.roles[role]: value for role, value in values.items() if role in method.roles}
     shared = {name: getattr(spec, name) for name in SHARED}
     return method.defaults | shared | supplied | (spec.tuned or {}) | spec.params
 

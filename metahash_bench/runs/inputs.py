@@ -28,7 +28,7 @@ class Features:
 
     @property
     def label(self) -> str:
-        return self.extractor.label + " fine-tuned" * self.finetune
+        return f"{self.extractor.label} fine-tuned" if self.finetune else self.extractor.label
 
     @cached_property
     def digest(self) -> str:

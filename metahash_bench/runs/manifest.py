@@ -1,6 +1,7 @@
 """A sweep's list of planned runs. The latest list that names a cell decides which run fills it."""
 
 import gzip
+import itertools
 import json
 import zlib
 from collections.abc import Iterator
@@ -41,6 +42,23 @@ def current_runs(tracker: Tracker, experiment: str) -> list[Planned]:
     return runs
 
 
+def are_current(tracker: Tracker, experiment: str, runs: list[Planned]) -> bool:
+    """Whether the experiment's cells hold these runs already, so that another record would add nothing."""
+
+    def gist(listed: list[Planned]) -> set[tuple[object, ...]]:
+        return {(run.identity, run.places, run.name, repr(run.code)) for run in listed}
+
+    return gist(runs) <= gist(current_runs(tracker, experiment))
+
+
+def planned_as(tracker: Tracker, run: Stored) -> Planned:
+    """How a stored run was last asked for."""
+    for planned in itertools.chain.from_iterable(_lists(tracker, run.experiment)):
+        if planned.identity == run.identity:
+            return planned
+    raise Damaged(f"the settings of the run {run.name!r} are lost; repeat the command that made it")
+
+
 def _lists(tracker: Tracker, experiment: str) -> Iterator[list[Planned]]:
     """Newest first. A run whose list was deleted or damaged speaks for itself."""
     named: set[str] = set()
@@ -54,9 +72,6 @@ def _lists(tracker: Tracker, experiment: str) -> Iterator[list[Planned]]:
                 yield [Planned.from_json(run) if "spec" in run else old_planned(run) for run in listed]
     for identity, run in tracker.latest(experiment).items():
         with suppress(*_UNREADABLE):
-            if identity not in named and run.tags.get("kind") != "external":
-                yield [
-                    Planned.from_json(json.loads(run.tags["plan"]))
-                    if "plan" in run.tags
-                    else old_orphan(tracker, run)
-                ]
+            if identity not in named and not run.external:
+                own = run.tags.get("plan")
+                yield [Planned.from_json(json.loads(own)) if own else old_orphan(tracker, run)]

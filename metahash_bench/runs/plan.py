@@ -1,7 +1,7 @@
 """Which runs a list of descriptions asks for, and the identity of each one's stages."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -48,25 +48,22 @@ class Planned:
     code: dict[str, Code]
     metrics: list[str]
     columns: dict[str, Any]
-    places: frozenset[str] = field(repr=False)  # a later run that shares one of them takes this one's cell
+    places: frozenset[str]  # a later run that shares one of them takes this one's cell
 
     @property
     def name(self) -> str:
         return run_name(self.columns)
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "places"} | {
-            "spec": self.spec.to_json()
-        }
+        stored = vars(self) | {"spec": self.spec.to_json()}
+        del stored["places"]
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Planned":
-        spec, code = (
-            RunSpec.from_json(stored["spec"]),
-            {key: Code(*code) for key, code in stored["code"].items()},
-        )
-        read: dict[str, Any] = {"spec": spec, "code": code, "places": places_of(spec, stored["columns"])}
-        return cls(**stored | read)
+        spec = RunSpec.from_json(stored["spec"])
+        read: dict[str, Any] = {"spec": spec, "code": {key: Code(*c) for key, c in stored["code"].items()}}
+        return cls(**stored | read, places=places_of(spec, stored["columns"]))
 
 
 def plan(specs: Iterable[RunSpec], loader: Loader) -> list[Planned]:
@@ -81,7 +78,7 @@ def plan(specs: Iterable[RunSpec], loader: Loader) -> list[Planned]:
         scoring = stage_settings(spec, SCORE) | stage_settings(spec.protocol, SCORE)
         identity = digest(fit, scoring, metrics, code["score"].digest)
         columns = columns_of(spec, inputs)
-        if taken := {*columns, *CONTEXT, *MEASURES}.intersection(metrics):
+        if taken := {*columns, *CONTEXT, *MEASURES, "tuned", "measures"}.intersection(metrics):
             raise InputError(f"rename the metric {min(taken)!r}: the results have a column of that name")
         run = Planned(spec, inputs.digest, fit, identity, code, metrics, columns, places_of(spec, columns))
         runs.setdefault((identity, run.places), run)

@@ -17,11 +17,12 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock, Timeout
 
+from metahash_bench import __version__
 from metahash_bench.digest import digest
 from metahash_bench.errors import Damaged, InputError
 from metahash_bench.runs.address import configured_uri, is_server, quiet_mlflow, redact
-from metahash_bench.runs.database import database_file, folder_now, open_database, sqlite_uri
-from metahash_bench.storage import check_version, home, remembered, stamp
+from metahash_bench.runs.database import database_file, database_state, folder_now, open_database, sqlite_uri
+from metahash_bench.storage import check_version, home, remembered
 
 FORMAT_VERSION = 2
 DEFAULT_EXPERIMENT = "default"
@@ -77,6 +78,10 @@ class Stored:
     tags: dict[str, str] = field(default_factory=dict)
 
     @property
+    def external(self) -> bool:
+        return self.tags.get("kind") == "external"
+
+    @property
     def files(self) -> dict[str, list[Any]]:
         """The size and digest of each artifact. Format version 1 has none."""
         return json.loads(self.tags.get("files", "{}"))
@@ -113,10 +118,7 @@ class Tracker:
 
     def experiments(self, *, deleted: bool = False) -> dict[str, str]:
         """Each one's id, by name."""
-        listed = self._listing(
-            "", lambda: [[e.name, e.experiment_id, e.lifecycle_stage] for e in self._ours()]
-        )
-        return {name: number for name, number, stage in listed if (stage != "active") == deleted}
+        return {name: number for name, number, gone in self._listing("", self._ours) if gone == deleted}
 
     def reportable(self) -> list[str]:
         names = {name.removesuffix(SWEEPS) for name in self.experiments() if not name.endswith(TUNING)}
@@ -124,10 +126,13 @@ class Tracker:
 
     def runs(self, experiment: str) -> list[Stored]:
         """Newest first."""
-        ids = {name: number for name, number in self.experiments().items() if name == experiment}
-        return (
-            [Stored(**run) for run in self._listing(experiment, lambda: self._search(ids, ""))] if ids else []
-        )
+
+        def read() -> list[dict[str, Any]]:
+            found = self.client.get_experiment_by_name(experiment)
+            is_active = found is not None and found.lifecycle_stage == "active"
+            return self._search({found.experiment_id: experiment}, "") if is_active else []
+
+        return [Stored(**run) for run in self._listing(experiment, read)]
 
     def latest(self, experiment: str) -> dict[str, Stored]:
         """The run that stands for each identity: the newest that ended. Newest first."""
@@ -137,16 +142,14 @@ class Tracker:
     def with_fit(self, fit: str) -> list[Stored]:
         """The runs of all experiments that share a fit, newest first."""
         with self._guard():
-            ids = {e.name: e.experiment_id for e in self._ours() if e.lifecycle_stage == "active"}
-            return [Stored(**run) for run in self._search(ids, f"tags.fit = '{fit}'")]
+            names = {number: name for name, number, gone in self._ours() if not gone}
+            return [Stored(**run) for run in self._search(names, f"tags.fit = '{fit}'")]
 
     def is_done(self, run: Stored) -> bool:
         """Whether the run is settled and, as far as a glance can tell, has its files."""
         folder = self._folder(run.artifact_uri)
-        files = [(folder / name, size) for name, (size, _) in run.files.items()] if folder else []
-        return run.status in SETTLED and all(
-            path.is_file() and path.stat().st_size == size for path, size in files
-        )
+        sizes = [(folder / name, size) for name, (size, _) in run.files.items()] if folder else []
+        return run.status in SETTLED and all(p.is_file() and p.stat().st_size == size for p, size in sizes)
 
     def write(self, experiment: str, record: Record) -> str:
         """The run counts only once its last step has marked it as ended. The caller holds its lock."""
@@ -182,9 +185,7 @@ class Tracker:
         with self._guard(), tempfile.TemporaryDirectory() as scratch, suppress(FileNotFoundError):
             if local:
                 data = (local / name).read_bytes()
-            elif name in (
-                file.path for file in self.client.list_artifacts(run.run_id, name.rpartition("/")[0] or None)
-            ):
+            elif name in [file.path for file in self.client.list_artifacts(run.run_id)]:
                 data = Path(self.client.download_artifacts(run.run_id, name, scratch)).read_bytes()
         if data is None or (name in run.files and digest(data) != run.files[name][1]):
             raise Damaged(
@@ -201,9 +202,7 @@ class Tracker:
 
     def close_abandoned(self, experiment: str) -> None:
         """Mark as killed the runs whose writer has died."""
-        for run in (
-            run for name in (experiment, experiment + SWEEPS) for run in self.runs(name) if run.running
-        ):
+        for run in filter(lambda run: run.running, self.runs(experiment) + self.runs(experiment + SWEEPS)):
             lock = run_lock(run.tags.get("fit", run.identity))
             with suppress(Timeout), lock.acquire(blocking=False), self._guard():
                 if self.client.get_run(run.run_id).info.status == "RUNNING":
@@ -220,28 +219,24 @@ class Tracker:
         return self._ids[name]
 
     def _usable(self, experiment: Any) -> str:
-        name, number, place = (
-            experiment.name,
-            experiment.experiment_id,
-            urlsplit(experiment.artifact_location),
-        )
+        name, number = experiment.name, experiment.experiment_id
         if experiment.lifecycle_stage != "active" and name.endswith((SWEEPS, TUNING)):
             self.client.restore_experiment(number)  # its name stays blocked, and users cannot choose another
         elif experiment.lifecycle_stage != "active":
-            address = f"MLFLOW_TRACKING_URI={shlex.quote(sqlite_uri(database_file()))} " * self.embedded
+            address = (
+                f"MLFLOW_TRACKING_URI={shlex.quote(sqlite_uri(database_file()))} " if self.embedded else ""
+            )
             raise InputError(
                 f"the experiment {name!r} was deleted in MLflow; use another name, or restore it: {address}"
                 f"DO_NOT_TRACK=true {shlex.quote(sys.executable)} -m mlflow experiments restore -x {number}"
             )
-        if (
-            is_server(self.uri)
-            and place.scheme in ("", "file")
-            and not Path(unquote(place.path)).parent.is_dir()
-        ):
+        place = urlsplit(experiment.artifact_location)
+        left_to_clients = is_server(self.uri) and place.scheme in ("", "file")
+        if left_to_clients and not Path(unquote(place.path)).parent.is_dir():
             raise InputError(
-                f"the MLflow server leaves the artifacts of {name!r} to its clients, in a folder that this machine "
-                f"lacks ({place.path}); share that folder, or start the server with --serve-artifacts and use "
-                "a new --experiment"
+                f"the MLflow server leaves the artifacts of {name!r} to its clients, in a folder that this "
+                f"machine lacks ({place.path}); share that folder, or start the server with "
+                "--serve-artifacts and use a new --experiment"
             )
         if "metahash_bench" not in experiment.tags:
             self.client.set_experiment_tag(number, "metahash_bench", "true")
@@ -254,30 +249,29 @@ class Tracker:
         with self._guard():
             if not self.embedded:
                 return read()
-            if not (path := database_file()).exists():
+            if not database_file().exists():
                 return []
-            with path.open("rb") as file:  # SQLite counts its transactions in its header
-                state = digest(file.read(100), stamp(*sorted(home().glob(f"{path.name}*"))), FORMAT_VERSION)
-            return remembered(f"listings/{digest(name)}", state, read)
+            return remembered(f"listings/{digest(name)}", digest(database_state(), __version__), read)
 
-    def _ours(self) -> list[Any]:
+    def _ours(self) -> list[tuple[str, str, bool]]:
+        """The name and id of each of our experiments, and whether it was deleted."""
         client = self.client
         from mlflow.entities import ViewType
 
-        return client.search_experiments(ViewType.ALL, filter_string="tags.metahash_bench = 'true'")
+        found = client.search_experiments(ViewType.ALL, filter_string="tags.metahash_bench = 'true'")
+        return [(e.name, e.experiment_id, e.lifecycle_stage != "active") for e in found]
 
-    def _search(self, ids: dict[str, str], condition: str) -> list[dict[str, Any]]:
-        found: list[Any] = []
-        token, names = None, {number: name for name, number in ids.items()}
-        while ids and (token or not found):
-            found += (
-                page := self.client.search_runs(list(names), condition, max_results=PAGE, page_token=token)
-            )
+    def _search(self, names: dict[str, str], condition: str) -> list[dict[str, Any]]:
+        """In the experiments with these ids and names."""
+        found, token = [], None
+        while names:
+            page = self.client.search_runs(list(names), condition, max_results=PAGE, page_token=token)
+            found += page
             if not (token := page.token):
                 break
         ours = [run for run in found if re.fullmatch("[0-9a-f]{32}", run.data.tags.get("identity", ""))]
         ours.sort(key=lambda run: run.info.end_time or 0, reverse=True)
-        return [vars(_stored(run.info, run.data, names[run.info.experiment_id])) for run in ours]
+        return [_fields(run.info, run.data) | {"experiment": names[run.info.experiment_id]} for run in ours]
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -290,11 +284,10 @@ class Tracker:
             raise TrackingError(f"cannot use the MLflow store at {redact(self.uri)}: {cause}") from None
 
 
-def _stored(info: Any, data: Any, experiment: str) -> Stored:
-    tags = data.tags
-    check_version(f"the run {info.run_id}", int(tags["format"]), FORMAT_VERSION)
-    status = tags["outcome"] if info.status in ("FINISHED", "FAILED") else "unfinished"
-    where = info.run_name, experiment, info.artifact_uri, info.status == "RUNNING"
-    return Stored(
-        info.run_id, tags["identity"], status, tags.get("reason", ""), data.metrics, *where, data.params, tags
-    )
+def _fields(info: Any, data: Any) -> dict[str, Any]:
+    """Those of `Stored`."""
+    check_version(f"the run {info.run_id}", int(data.tags["format"]), FORMAT_VERSION)
+    status = data.tags["outcome"] if info.status in ("FINISHED", "FAILED") else "unfinished"
+    fields = {"run_id": info.run_id, "name": info.run_name, "artifact_uri": info.artifact_uri}
+    fields |= {"identity": data.tags["identity"], "status": status, "reason": data.tags.get("reason", "")}
+    return fields | {"running": info.status == "RUNNING", **data.to_dictionary()}

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import random
 import re
 import statistics
@@ -26,8 +27,8 @@ FORMAT_VERSION = 2
 Choices = dict[str, dict[str, Any]]
 
 
-class Keys:
-    """What one choice serves: a method with its fixed settings on one data set, along all axes and cutoffs."""
+class _Keys:
+    """What one choice serves: a method with its fixed settings on one data set, at all axes and cutoffs."""
 
     def __init__(self, loader: Loader) -> None:
         self._loader, self._code = loader, cache(lambda method: code_digest(*declared(method).code))
@@ -56,14 +57,13 @@ def trials(spec: RunSpec, count: int) -> Iterator[RunSpec]:
 
 def choose(runs: list[Planned], scores: list[float], loader: Loader) -> Choices:
     """For each key, the point with the best mean validation mAP among those that never failed."""
-    keys, choices = Keys(loader), {}
+    keys, choices = _Keys(loader), {}
     tried: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run, score in zip(runs, scores, strict=True):
         tried[keys.name(run.spec), keys.basis(run.spec)][json.dumps(run.spec.tuned)].append(score)
     for (name, basis), points in tried.items():
-        if means := {
-            point: mean for point, values in points.items() if (mean := statistics.fmean(values)) >= 0
-        }:
+        means = {point: statistics.fmean(values) for point, values in points.items()}
+        if means := {point: mean for point, mean in means.items() if not math.isnan(mean)}:
             best = max(means, key=means.__getitem__)
             outcome = {"validation_map": round(means[best], 4), "trials": len(means), "basis": basis}
             choices[f"{name} #{basis[:6]}"] = {"params": json.loads(best), **outcome}
@@ -72,7 +72,7 @@ def choose(runs: list[Planned], scores: list[float], loader: Loader) -> Choices:
 
 def with_choices(specs: list[RunSpec], choices: Choices, loader: Loader) -> tuple[list[RunSpec], set[str]]:
     """Apply the choices, and name the methods that got one of format version 1, which states no basis."""
-    keys, by_basis = Keys(loader), {choice.get("basis"): choice for choice in choices.values()}
+    keys, by_basis = _Keys(loader), {choice.get("basis"): choice for choice in choices.values()}
     chosen, unchecked = [], set()
     for spec in specs:
         choice = by_basis.get(keys.basis(spec)) if choices else None
@@ -86,9 +86,7 @@ def read_choices(path: Path) -> Choices:
     try:
         stored = json.loads(path.read_bytes())
         check_version(f"the tuning file {path}", stored["version"], FORMAT_VERSION)
-        return {
-            name: choice | {"params": dict(choice["params"])} for name, choice in stored["choices"].items()
-        }
+        return {name: c | {"params": dict(c["params"])} for name, c in stored["choices"].items()}
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError) as error:
         raise Damaged(f"{path} is not a file of tuning choices ({error}); `tune` writes it anew") from error
 

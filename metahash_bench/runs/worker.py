@@ -63,10 +63,8 @@ def do_job(path: Path) -> None:
             return
         os.environ.update(job.environment)
         tracker, loader = _session(job.sweep)
-        with (
-            nullcontext() if job.alone else hidden_progress(),
-            path.with_suffix(".journal").open("a", 1) as journal,
-        ):
+        display = nullcontext() if job.alone else hidden_progress()
+        with display, path.with_suffix(".journal").open("a", buffering=1) as journal:
             for run in map(Planned.from_json, job.runs):
                 with run_lock(run.fit):
                     journal.write(f"+{run.identity}\n")

@@ -1,8 +1,8 @@
 """Exact nearest codes by Hamming distance, with faiss set up for speed."""
 
+import sys
 from typing import Any
 
-import faiss
 import numpy as np
 
 # faiss has unrolled kernels for these code sizes in bytes. Zero padding up to one changes no distance.
@@ -13,10 +13,33 @@ _HEAP_LIMIT = 1000
 _COUNTING_BYTES = 2**30
 
 
+def hamming_index(packed: np.ndarray) -> "HammingIndex | PlainScan":
+    """On macOS, faiss and torch each bring an OpenMP library, and a process that starts both may abort."""
+    return PlainScan(packed) if sys.platform == "darwin" else HammingIndex(packed)
+
+
+class PlainScan:
+    """`HammingIndex` in NumPy."""
+
+    def __init__(self, packed: np.ndarray) -> None:
+        self._packed = packed
+
+    def search(self, packed: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        shape = len(packed), min(int(k), len(self._packed))
+        distances, rows = np.empty(shape, np.int32), np.empty(shape, np.int64)
+        for query, code in enumerate(packed):
+            found = np.einsum("ij->i", np.bitwise_count(self._packed ^ code), dtype=np.uint16)
+            rows[query] = np.argsort(found, kind="stable")[: shape[1]]
+            distances[query] = found[rows[query]]
+        return distances, rows
+
+
 class HammingIndex:
     """Packed codes (n, bytes) in a flat faiss binary index."""
 
     def __init__(self, packed: np.ndarray) -> None:
+        import faiss
+
         width = packed.shape[1]
         self._width = next((fast for fast in _FAST_WIDTHS if fast >= width), width)
         self._faiss: Any = faiss.IndexBinaryFlat(8 * self._width)  # its stubs lack the options

@@ -17,7 +17,7 @@ from metahash_bench.metrics.packing import pack
 from metahash_bench.search.adding import Added, add_pending
 from metahash_bench.search.encoder import Encoder, is_fitted
 from metahash_bench.search.files import absolute, list_files, read_folder
-from metahash_bench.search.hamming import HammingIndex
+from metahash_bench.search.hamming import hamming_index
 from metahash_bench.search.snapshot import Snapshot, as_stored, check_unused
 from metahash_bench.spec import Extractor
 
@@ -175,7 +175,7 @@ class ImageIndex:
         return self._hamming.search(packed, k)
 
     def _use(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._hamming = snapshot, HammingIndex(snapshot.catalogue.codes)
+        self._snapshot, self._hamming = snapshot, hamming_index(snapshot.catalogue.codes)
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -154,7 +154,7 @@ class Snapshot:
 
     def _write_features(self, features: np.ndarray) -> None:
         with (self.folder / FEATURES).open("ab") as file:
-            # Anything past the committed size comes from an add that was interrupted. A lost end becomes zeros.
+            # Anything past the committed size comes from an interrupted add. A lost end becomes zeros.
             file.truncate(self.header.feature_bytes)
             file.write(as_stored(features).tobytes())
             file.flush()
@@ -171,11 +171,11 @@ class Snapshot:
 
 def _checksum(header: Any, arrays: dict[str, np.ndarray]) -> str:
     ordered = (arrays[name] for name in ("names", "name_ends", *COLUMNS) if name in arrays)
-    return digest(header, [(a.dtype.str, a.shape, zlib.crc32(a)) for a in ordered])
+    return digest(header, [(a.dtype.str, a.shape, zlib.crc32(a.data)) for a in ordered])
 
 
 def _crcs(features: np.ndarray) -> np.ndarray:
-    return np.fromiter(map(zlib.crc32, np.ascontiguousarray(features)), np.uint32, len(features))
+    return np.fromiter((zlib.crc32(row.tobytes()) for row in features), np.uint32, len(features))
 
 
 def as_stored(features: np.ndarray) -> np.ndarray:

@@ -148,20 +148,21 @@ def test_a_resumed_fit_reports_its_whole_time(cli, blobs, tmp_path):
     assert 500 <= mb.load_results()["fit_seconds"][0] < 600
 
 
-# Modules that carry settings, files and results around. What they hand to a stage enters its identity by value.
+# These carry settings, files and results around. What they hand to a stage enters its identity by value.
 CARRIERS = {"cli", "report", "search", "contract", "__main__", "runs"}
 COVERAGE = """
-from metahash_bench.cli.study import Study
 from metahash_bench.digest import NO_EFFECT, PACKAGE, code_digest
-from metahash_bench.registry import METHODS, METRICS, SOURCES
+from metahash_bench.registry import METHODS, SOURCES
 from metahash_bench.runs.plan import stage_code
 from metahash_bench.spec import Extractor
 
 kinds = Extractor("pixels"), Extractor("gist"), Extractor("timm", "resnet18")
-refs = {ref for source in SOURCES.names() for kind in kinds for ref in stage_code(source, kind, "lsh")["inputs"].refs}
-refs |= {ref for name in METHODS.names() for key, code in stage_code("npz", kinds[0], name).items() for ref in code.refs}
+codes = [stage_code(source, kind, "lsh") for source in SOURCES.names() for kind in kinds]
+codes += [stage_code("npz", kinds[0], method) for method in METHODS.names()]
+refs = {ref for stages in codes for code in stages.values() for ref in code.refs}
 for path in sorted(PACKAGE.rglob("*.py")):
-    name, before, text = path.relative_to(PACKAGE).with_suffix("").as_posix(), code_digest(*refs), path.read_text()
+    name = path.relative_to(PACKAGE).with_suffix("").as_posix()
+    before, text = code_digest(*refs), path.read_text()
     path.write_text(text + "EDITED = 1")
     if code_digest(*refs) == before and name not in NO_EFFECT and "def " in text:
         print(name)
@@ -236,7 +237,7 @@ def test_a_new_axis_takes_the_description_and_its_stage(blobs, home, store_ready
         (
             "spec",
             "    seed: Ann",
-            '    kept: Annotated[Share, SPLIT, Axis("kept", "{:g} kept", "kept={:g}", "Share kept")] = 1\n    seed: Ann',
+            '    kept: Annotated[Share, SPLIT, Axis("kept", "{:g} kept", "{:g}", "Kept")] = 1\n    seed: Ann',
         ),
         ("data/splits", "seed: int) -> Split", "seed: int, kept: float = 1) -> Split"),
         ("data/splits", "queues.first(counts)", "queues.first((kept * counts).astype(int))"),

@@ -1,24 +1,35 @@
 """Sweeps as real processes: killed, concurrent, and on each launcher. Every server is on loopback."""
 
+import json
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
 from metahash_bench.cli.presets import Presets
+from metahash_bench.cli.study import Study
 from metahash_bench.runs.address import QUIET_MLFLOW
+from metahash_bench.runs.dispatch import complete
+from metahash_bench.runs.inputs import Loader
+from metahash_bench.runs.plan import plan
+from metahash_bench.runs.tracking import Tracker
+from metahash_bench.runs.worker import do_job, job_lock
 
 KILLS = int(os.environ.get("METAHASH_TEST_KILLS", "3"))
 COMMAND = [sys.executable, "-m", "metahash_bench"]
@@ -84,7 +95,7 @@ def test_a_sweep_killed_at_random_moments_ends_like_an_unbroken_one(blobs, home,
         journals = set(home.glob("sweeps/*/*.journal"))
         process = start(words, home)
         if kill % 4 == 3:  # some time in start-up
-            time.sleep(rng.uniform(0, 6))
+            time.sleep(rng.uniform(0, 4))
         else:  # among the runs
             while process.poll() is None and not any(
                 "-" in path.read_text() for path in set(home.glob("sweeps/*/*.journal")) - journals
@@ -104,6 +115,55 @@ def test_a_sweep_killed_at_random_moments_ends_like_an_unbroken_one(blobs, home,
     runs = stored_runs(home)
     assert Counter(run.info.status for run in runs) == {"FINISHED": 24 * KILLS}
     assert len({run.info.run_name for run in runs}) == len(runs)
+    assert not list(home.glob("sweeps/*"))
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_the_first_command_on_a_new_home_killed_at_random_moments(blobs, home, seed):
+    """Once at any time from its start, and once while it creates MLflow's tables."""
+    words, rng = ["run", *blobs.overrides, "method=lsh"], random.Random(seed)
+    for in_tables in (False, True):
+        process = start(words, home)
+        while in_tables and process.poll() is None and not list(home.glob("*/mlflow.db*")):
+            time.sleep(0.01)
+        time.sleep(rng.uniform(0, 0.8 if in_tables else 3))
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, (signal.SIGKILL, signal.SIGINT)[seed % 2])
+        process.communicate(timeout=120)
+    finish(start(words, home))
+    assert len(scores(home)) == 1 and not list(home.glob("sweeps/*"))
+
+
+def test_a_lost_job_leaves_the_healthy_ones_to_finish(blobs, store_ready):
+    """As submitit does, this launcher gives up at the first dead job, while the others still run."""
+    runs, launches = plan(Study().specs([*blobs.overrides, "method=lsh", "bits=8,9,10,11"]), Loader()), []
+
+    def slowly(path, started):
+        with job_lock(path):
+            path.with_suffix(".journal").write_text(f"+{first_run(path)}\n")
+            copy = shutil.copy(path, path.with_name(f"{path.stem}-copy.json"))
+            started.set()
+            time.sleep(1)
+            do_job(Path(copy))
+
+    def launch(paths):
+        launches.append(len(paths))
+        if len(launches) > 1:
+            return list(map(do_job, paths))
+        dead, *healthy, _queued = paths
+        dead.with_suffix(".journal").write_text(f"+{first_run(dead)}\n")
+        for path in healthy:
+            threading.Thread(target=slowly, args=(path, started := threading.Event())).start()
+            started.wait()
+        raise RuntimeError("job 0 has not produced any output")
+
+    complete(Tracker(), "default", runs, SimpleNamespace(jobs=4, launch=launch), force=False)
+    assert launches == [4, 1, 1]  # the dead job's run, and then the one that had not begun
+    assert [run.status for run in Tracker().runs("default")] == ["finished"] * 4
+
+
+def first_run(job):
+    return json.loads(job.read_text())["runs"][0]["identity"]
 
 
 def test_two_sweeps_started_together_on_an_empty_store(blobs, home, tmp_path):
@@ -120,36 +180,89 @@ def test_two_sweeps_started_together_on_an_empty_store(blobs, home, tmp_path):
     assert len(stored_runs(home)) == 9
 
 
-@pytest.fixture
-def server(tmp_path, store_ready, home):
+def mlflow_server(home, *options):
     def launch(port):
-        stores = (
+        command = [
+            sys.executable,
+            "-m",
+            "mlflow",
+            "server",
             "--backend-store-uri",
             f"sqlite:///{home}/mlflow.db",
-            "--artifacts-destination",
-            tmp_path / "served",
-        )
-        command = [sys.executable, "-m", "mlflow", "server", *stores, "--host", "127.0.0.1", "--port", port]
+        ]
+        command += [*options, "--host", "127.0.0.1", "--port", port, "--workers", "1"]
         # MLflow would contact Docker if it found it on the path.
         settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": str(Path(sys.executable).parent)}
         return subprocess.Popen(
-            [*command, "--workers", "1"], env=os.environ | QUIET_MLFLOW | settings, start_new_session=True
+            command, env=os.environ | QUIET_MLFLOW | settings, start_new_session=True, cwd=home
         )
 
-    with serving(launch) as url:
+    return serving(launch)
+
+
+@pytest.fixture
+def server(tmp_path, store_ready, home):
+    with mlflow_server(home, "--artifacts-destination", tmp_path / "served") as url:
         yield url
 
 
+def test_a_server_that_leaves_artifacts_to_clients_needs_a_shared_folder(blobs, store_ready, home, tmp_path):
+    words, shared = ["run", *blobs.overrides, "method=lsh"], tmp_path / "shared"
+    with mlflow_server(home, "--no-serve-artifacts", "--default-artifact-root", shared) as url:
+        MlflowClient(url).search_experiments()
+        shutil.rmtree(shared, ignore_errors=True)  # as on another machine
+        refused = start(words, tmp_path / "first", MLFLOW_TRACKING_URI=url)
+        assert "--serve-artifacts" in refused.communicate()[0] and refused.returncode == 2
+        shared.mkdir()
+        finish(start(words, tmp_path / "first", MLFLOW_TRACKING_URI=url))
+        assert "warning" not in finish(start(["report"], tmp_path / "second", MLFLOW_TRACKING_URI=url))
+
+
+def private_ray(folder):
+    """Without this file in its home, Ray asks cloud metadata addresses where it is running."""
+    (folder / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    return {"HOME": str(folder), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+def test_a_ray_cluster_that_is_already_running(blobs, store_ready, home, tmp_path):
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # a socket's path must be short
+        ray = private_ray(tmp_path) | {"RAY_TMPDIR": scratch, "RAY_AUTH_MODE": "disabled"}
+        others = {
+            "METAHASH_HOME": str(tmp_path / "other"),
+            "MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/other.db",
+        }
+        command = [
+            Path(sys.executable).with_name("ray"),
+            "start",
+            "--head",
+            "--block",
+            "--port=0",
+            "--num-cpus=2",
+        ]
+        command += ["--node-ip-address=127.0.0.1", "--include-dashboard=false", "--disable-usage-stats"]
+        cluster = subprocess.Popen(
+            [*command, "--object-store-memory=80000000"],
+            env=os.environ | ray | others,
+            start_new_session=True,
+            cwd=tmp_path,
+        )
+        try:
+            for _ in range(240):
+                if list(Path(scratch).glob("ray/ray_current_cluster")) or cluster.poll() is not None:
+                    break
+                time.sleep(0.5)
+            assert Path(scratch, "ray/ray_current_cluster").read_text().startswith("127.0.0.1:")
+            words = ["run", "-m", *blobs.overrides, "method=lsh,itq", "bits=8", "launcher=ray"]
+            finish(start(words, home, **ray, RAY_ADDRESS="auto"))
+        finally:
+            os.killpg(cluster.pid, signal.SIGTERM)
+            cluster.wait()
+    assert len(scores(home)) == 2 and not list(tmp_path.glob("other*"))
+
+
 def test_every_launcher_gives_the_same_scores_on_an_mlflow_server(blobs, server, tmp_path):
-    # Without this file in its home, Ray asks cloud metadata addresses where it is running.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-    environment = {
-        "HOME": str(tmp_path),
-        "RAY_ADDRESS": "local",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "MLFLOW_TRACKING_URI": server.replace("//", "//ann:hunter2-secret@"),
-    }
+    environment = private_ray(tmp_path) | {"RAY_ADDRESS": "local"}
+    environment["MLFLOW_TRACKING_URI"] = server.replace("//", "//ann:hunter2-secret@")
     launchers = {
         "serial": [],
         "joblib": ["workers=2"],

@@ -25,7 +25,8 @@ import metahash_bench as mb
 @mb.register_source("rings")
 def rings(table: Path, width: int = 4, tag: str = "x"):
     y = np.loadtxt(table, str)
-    return mb.Dataset.of(np.random.default_rng(0).normal(size=(len(y), width)), y, test=np.arange(len(y)) < 10)
+    x = np.random.default_rng(0).normal(size=(len(y), width))
+    return mb.Dataset.of(x, y, test=np.arange(len(y)) < 10)
 """
 
 

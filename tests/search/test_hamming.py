@@ -1,7 +1,9 @@
+import sys
+
 import numpy as np
 import pytest
 
-from metahash_bench.search.hamming import HammingIndex
+from metahash_bench.search.hamming import HammingIndex, hamming_index
 
 
 @pytest.mark.parametrize("bits", [1, 12, 32, 48, 100, 160, 513, 1024])
@@ -27,3 +29,12 @@ def test_no_codes_and_no_queries():
     none, some = np.empty((0, 3), np.uint8), np.zeros((2, 3), np.uint8)
     assert HammingIndex(none).search(some, 5)[1].shape == (2, 0)
     assert HammingIndex(some).search(none, 5)[1].shape == (0, 2)
+
+
+def test_on_macos_an_index_gives_the_same_without_faiss(monkeypatch):
+    packed = np.random.default_rng(0).integers(0, 256, (500, 3), np.uint8)
+    expected = {k: HammingIndex(packed).search(packed[:5], k) for k in (1, 40, 999)}
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    for k, found in expected.items():
+        np.testing.assert_equal(hamming_index(packed).search(packed[:5], k), found)

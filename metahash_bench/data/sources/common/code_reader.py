@@ -15,7 +15,7 @@ _RUN_ARRAYS = ("queries", "query_labels", "database", "db_labels")
 
 
 def locate(files: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """The four inputs as FILE or FILE:NAME and, from a run's codes.npz, the settings that it was scored with."""
+    """The four inputs as FILE or FILE:NAME and, from a run's codes.npz, the settings behind its scores."""
     if len(files) == len(_ARRAYS):
         return files, {}
     if len(files) > 1 or not files[0].lower().endswith((".npz", ".mat")):
