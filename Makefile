@@ -7,7 +7,7 @@ PORT ?= 5000
 BIN := $(VENV)/bin
 CLI := $(BIN)/metahash-bench
 
-.PHONY: install sweep tune publish ui smoke test lint bench
+.PHONY: install sweep tune publish ui smoke test test-lowest lint bench
 
 install: $(VENV)/.installed
 
@@ -38,6 +38,12 @@ smoke: install
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[ray,slurm]'
+	uv pip install --quiet --python .venv-lowest hypothesis playwright pytest pytest-xdist
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

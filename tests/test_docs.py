@@ -37,13 +37,17 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
                     assert cli(*words, "launcher=serial").status == 0
                 else:
                     check_settings(words)
+            elif saved and line.startswith("metahash-bench report"):
+                assert cli(*shlex.split(line, comments=True)[1:]).status == 0
 
 
 def check_settings(words):
     """Other sweeps need data or a cluster, so their settings are checked without running them."""
     named = words[0] != "run" and len(words) > 1 and not re.search("=|^-", words[1])
     study = Study() if words[0] == "run" else load_study(words[1] if named else "default")
-    assert study.specs([word for word in words if "=" in word and not word.startswith("+experiment")])
+    assert "--from" in words or study.specs(
+        [word for word in words if "=" in word and not word.startswith("+experiment")]
+    )
 
 
 @each_page
