@@ -102,6 +102,7 @@ def _adapter(annotation: Any) -> Any:
 def _expected(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
         return " or ".join(map(_expected, schema["anyOf"]))
+    schema = {key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in schema.items()}
     kind = _KINDS.get(schema.get("type", ""), schema.get("type", "valid").replace("array", "a list"))
     if math.isfinite(schema.get("minimum", math.inf) - schema.get("maximum", math.inf)):
         return f"{kind} from {schema['minimum']} to {schema['maximum']}"
