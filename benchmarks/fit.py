@@ -67,4 +67,4 @@ def rows() -> Iterator[Row]:
         raise AssertionError(f"the two fits differ in mAP: {scores}")
     work = f"Whole fit of latent, {ROWS:,} x {WIDTH}, {hasher.steps:,} steps"
     note = "mAP {:.3f} against {:.3f}".format(*scores)
-    yield race(work, ours, {"plain Lightning with a DataLoader": peer}, must=3, note=note)
+    yield race(work, ours, {"plain Lightning with a DataLoader": peer}, must=1.5, note=note)

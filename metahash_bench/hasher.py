@@ -1,7 +1,7 @@
 """The contract that every hashing method meets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
@@ -121,20 +121,25 @@ class Hasher(TransformerMixin, BaseEstimator):
         self.check()
         for key in self._fitted():
             delattr(self, key)
+        data = replace(
+            self.training_set(x, y, meta), checkpoint=None if checkpoint is None else Path(checkpoint)
+        )
+        self.learn(data)
+        self.n_features_in_ = self._width(data.x)
+        return self
+
+    def training_set(self, x: ArrayLike, y: ArrayLike | None, meta: ArrayLike | None) -> TrainingSet:
+        """The arguments of `fit`, checked and in the form that `learn` gets."""
         rows = self._rows(x)
         if len(rows) < 2:
             raise InputError(f"training needs at least 2 rows, not {len(rows)}")
         if y is not None and len(labels := np.atleast_1d(y)) != len(rows):
             raise InputError(f"there are {len(rows)} training rows but {len(labels)} labels")
-        data = TrainingSet(
+        return TrainingSet(
             self._batch(rows, 0, len(rows)),
             self._labels(y) if self.supervised else np.empty(0, np.int64),
             None if meta is None else _meta_rows(meta, len(rows)),
-            None if checkpoint is None else Path(checkpoint),
         )
-        self.learn(data)
-        self.n_features_in_ = self._width(rows)
-        return self
 
     def fit_resuming(self, x: Any, y: ArrayLike, meta: ArrayLike | None, checkpoint: Path) -> None:
         """`fit` with a checkpoint that is the caller's own, and so may be thrown away if it is damaged."""
@@ -231,11 +236,14 @@ def create(name: str, **params: Any) -> Hasher:
     return hasher
 
 
-def load(path: str | Path) -> Hasher:
-    """Open a file written by `Hasher.save`. Nothing in the file is run."""
+def load(path: str | Path, backbone: Any = None) -> Hasher:
+    """Open a file written by `Hasher.save`. Nothing in the file is run.
+
+    A hasher that was trained with a network of your own needs one like it as `backbone`.
+    """
     header, arrays = load_arrays(Path(path), "hasher", FORMAT_VERSION)
     hasher = create(header["method"], **header["params"])
-    hasher.set_state(header["values"] | arrays)
+    hasher.set_state(header["values"] | arrays | ({} if backbone is None else {"backbone": backbone}))
     return hasher
 
 

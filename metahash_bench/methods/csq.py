@@ -7,6 +7,7 @@ from metahash_bench.methods.common.centres import hash_centres
 from metahash_bench.registry import register
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Parts
+from metahash_bench.training.recipe import row_by_row
 from metahash_bench.training.task import Batch, Task
 
 
@@ -21,12 +22,14 @@ class CSQ(DeepHasher):
     """
 
     quantization: Amount = 0.05
+    meta_lr: float = 1e-2  # its losses lie closer together than a classifier's, and need a steeper curve
 
     search_space = {"quantization": (1e-4, 0.05)}
 
     def parts(self, task: Task) -> dict[str, Tensor]:
         return {"centres": hash_centres(task.classes, self.bits), "tie": torch.randint(2, (self.bits,)) - 0.5}
 
+    @row_by_row
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         centre = (batch.target @ parts.centres + parts.tie > 0).to(u.dtype)  # the majority of its labels
         central = F.binary_cross_entropy_with_logits(2 * u, centre, reduction="none")

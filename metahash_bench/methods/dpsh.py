@@ -16,7 +16,8 @@ class DPSH(DeepHasher):
     Paper: Li, Wang and Kang, Feature learning based deep supervised hashing with pairwise labels, IJCAI 2016.
 
     Departures: the shared head and optimiser. Pairs come from one batch instead of a store of earlier
-    outputs, so that a step does not grow with the data. Both terms are means, which rescales η.
+    outputs, so that a step does not grow with the data, and a short training is not held back by stale
+    outputs. Both terms are means, which rescales η.
     """
 
     quantization: Amount = 0.1

@@ -5,6 +5,7 @@ from metahash_bench.limits import Amount
 from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Parts
+from metahash_bench.training.recipe import row_by_row
 from metahash_bench.training.task import Batch, Task
 
 
@@ -26,6 +27,7 @@ class GreedyHash(ClassifierHasher):
     def parts(self, task: Task) -> dict[str, nn.Module]:
         return {"classifier": nn.Linear(self.bits, task.classes, bias=False)}
 
+    @row_by_row
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         code = torch.where(u > 0, 1.0, -1.0) + (u - u.detach())
         penalty = (u.abs() - 1).abs().pow(3).mean(dim=1)

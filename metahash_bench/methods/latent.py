@@ -3,6 +3,7 @@ from torch import Tensor, nn
 from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Parts
+from metahash_bench.training.recipe import row_by_row
 from metahash_bench.training.task import Batch, Task
 
 
@@ -20,5 +21,6 @@ class Latent(ClassifierHasher):
     def parts(self, task: Task) -> dict[str, nn.Module]:
         return {"classifier": nn.Linear(self.bits, task.classes)}
 
+    @row_by_row
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         return self.cross_entropy(parts.classifier((u / 2).tanh()), batch)

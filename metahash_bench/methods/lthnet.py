@@ -8,7 +8,6 @@ from metahash_bench.limits import within
 from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Dropout, Model, Parts, feature_table
-from metahash_bench.training.tangents import InputLinear
 from metahash_bench.training.task import Batch, Task
 
 MEMORY_REFRESH_STEPS = 100
@@ -21,7 +20,7 @@ class MemoryHead(nn.Module):
 
     def __init__(self, width: int, hidden: int, slots: int, bits: int, dropout: float) -> None:
         super().__init__()
-        self.embed = nn.Sequential(InputLinear(width, hidden), nn.ReLU(), Dropout(dropout))
+        self.embed = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), Dropout(dropout))
         self.attention, self.selector = nn.Linear(hidden, slots), nn.Linear(hidden, hidden)
         self.hash = nn.Linear(hidden, bits)
         self.register_buffer("memory", torch.zeros(slots, hidden))

@@ -11,9 +11,11 @@ class MetaHash(Latent):
 
     Departures: the formulas were missing from our copy of the paper. Its text and references point to
     Meta-Weight-Net (Shu et al., NeurIPS 2019) on top of `latent`, and this is our reading. The real step
-    uses the shared optimiser; the trial step is plain gradient descent at the same rate.
+    uses the shared optimiser; the trial step is plain gradient descent at the same rate. The weight net
+    starts flat, and its SGD steps are scaled so that one rate suits any length of training.
+    With a backbone, the trial step moves only the head unless `trial_step=all`.
     """
 
     weighting: str = "meta"
 
-    search_space = {"meta_lr": (1e-4, 1e-3)}
+    search_space = {"meta_lr": (3e-4, 1e-3, 3e-3)}

@@ -176,5 +176,5 @@ class MetaHashPlus(ClassifierHasher):
             members = members[torch.randperm(len(members))]
             usable[members[: min(len(members) // 4, HELD_OUT_PER_CLASS)]] = 0
             held.append(np.resize(members[: max(len(members) // 4, 1)].numpy(), HELD_OUT_PER_CLASS))
-        task.meta_rows = np.concatenate(held)
+        task.table.meta_rows = np.concatenate(held)
         return usable

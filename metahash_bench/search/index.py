@@ -1,9 +1,10 @@
 """A stored search index of image files."""
 
-from dataclasses import asdict, dataclass
+import copy
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,9 +40,13 @@ class Match:
 
 
 class ImageIndex:
-    """Opens the index in `folder`. The hasher, the backbone and the features load when first needed."""
+    """Opens the index in `folder`. The hasher, the backbone and the features load when first needed.
 
-    def __init__(self, folder: str | Path) -> None:
+    `backbone` is as in `mb.load`.
+    """
+
+    def __init__(self, folder: str | Path, backbone: Any = None) -> None:
+        self._backbone = backbone
         self._trained_on: list[Path] = []
         self._use(Snapshot.read(absolute(folder)))
 
@@ -71,6 +76,7 @@ class ImageIndex:
             raise InputError("the hasher is not fitted; fit it, or pass train=FOLDER")
         Snapshot.create(folder, hasher, asdict(encoder.extractor) if encoder.extractor else None)
         index = cls(folder)
+        index._encoder = replace(encoder, hasher=copy.deepcopy(hasher))
         index._trained_on = [] if train is None else [absolute(train)]
         return index
 
@@ -179,7 +185,7 @@ class ImageIndex:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return Encoder.of(self._snapshot.load_hasher(), self.extractor)
+        return Encoder.of(self._snapshot.load_hasher(self._backbone), self.extractor)
 
     def _describe(self, image: Query, with_features: bool) -> tuple[np.ndarray, np.ndarray | None]:
         """The query's packed code and features. A copy of an indexed file needs no model."""

@@ -86,13 +86,13 @@ class Snapshot:
         arrays.setdefault("checks", np.zeros(len(arrays["slots"]), np.uint32))  # format version 1 has none
         return cls(folder, Header(**fields["index"]), Catalogue(**arrays))
 
-    def load_hasher(self) -> "Hasher":
+    def load_hasher(self, backbone: Any) -> "Hasher":
         path = self.folder / HASHER
         if not path.is_file() or digest(path.read_bytes()) != self.header.hasher_digest:
             raise _damaged(self.folder, f"{HASHER} is missing or is not the hasher that made the codes")
         from metahash_bench.hasher import load
 
-        return load(path)
+        return load(path, backbone)
 
     def path(self, row: int) -> str:
         return self.catalogue.moved_path(row, self.header.location, str(self.folder))

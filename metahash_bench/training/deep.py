@@ -1,28 +1,23 @@
 """The base of all deep methods. A subclass supplies a per-sample loss; the rest is shared."""
 
+import copy
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import nn
 
 from metahash_bench.data.features.inference import choose_device, images_per_batch
 from metahash_bench.data.images.collection import ArrayImages, Images
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError
 from metahash_bench.hasher import TrainingSet, signs_of
-from metahash_bench.training.finetune import Backbone, ImageFeed, read_pixels
-from metahash_bench.training.networks import Model, Network, Parts, feature_table
+from metahash_bench.training.finetune import Backbone, read_pixels
+from metahash_bench.training.networks import Model, as_tensor
 from metahash_bench.training.recipe import Recipe
 from metahash_bench.training.task import Task
-from metahash_bench.training.weighting import RULES
-
-if TYPE_CHECKING:
-    from metahash_bench.training.module import HashingModule
-
-CALIBRATION_ROWS = 2048
 
 
 class DeepHasher(Recipe):
@@ -32,34 +27,27 @@ class DeepHasher(Recipe):
         import_module("metahash_bench.training.trainer")
         import_module("torch._dynamo")  # the first optimiser imports it
 
+    def check(self) -> None:
+        if isinstance(self.backbone, nn.Module):
+            raise InputError(
+                "`backbone` takes a name; give a network of your own to mb.HashingModule(backbone=…)"
+            )
+        super().check()
+
     def learn(self, data: TrainingSet) -> None:
         from metahash_bench.training.curves import training_curves
-        from metahash_bench.training.trainer import Checkpoints, train
-
-        device = self._device()
-        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-            module = self.build(data)
-            path = data.checkpoint
-            train(module, Checkpoints(module, path, self._identity(data)) if path else None)
-            module.eval()
-            self.curves_ = training_curves(module) | self.finish(module.model, module.task)
-        self.network_, self.n_classes_ = module.model.network, module.task.classes
-
-    def build(self, data: TrainingSet) -> "HashingModule":
-        """The LightningModule that `learn` trains, freshly initialised from the seed."""
+        from metahash_bench.training.datamodule import HashingData
         from metahash_bench.training.module import HashingModule
+        from metahash_bench.training.trainer import train
 
-        torch.manual_seed(self.seed)
-        task = self._task(data, self._device())
-        network = self._network(self._width(data.x), task.classes, pretrained=True).to(task.device).eval()
-        sample = torch.randperm(task.n)[:CALIBRATION_ROWS].to(task.device)
-        network.standardise.calibrate(feature_table(network, task, sample), self.input_scale)
-        task.width = len(network.standardise.mean)
-        model = Model(network, Parts(self.parts(task)), self.losses).train()
-        rule = RULES[self.weighting](task)
-        exposure = rule.class_exposure(task)
-        task.log_prior = (exposure / exposure.sum()).log()
-        return HashingModule(self, model, rule, task)
+        device, rows = self._device(), HashingData(self, data)
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+            module = HashingModule(self, data=rows)
+            history = train(
+                module, rows, device, data.checkpoint, self._identity(data) if data.checkpoint else ""
+            )
+            self.adopt(module.eval().model.network, module.task.classes, rows.width, own_backbone=False)
+            self.curves_ = training_curves(module, history) | self.finish(module.model, module.task)
 
     def finish(self, model: Model, task: Task) -> dict[str, Any]:
         """Keep what is needed from the trained model, and return any further diagnostics."""
@@ -85,6 +73,14 @@ class DeepHasher(Recipe):
         return state | {f"network.{name}": tensor.cpu().numpy() for name, tensor in tensors.items()}
 
     def set_state(self, state: dict[str, Any]) -> None:
+        """Under "backbone", `state` holds a network for the weights of a backbone that was the user's own."""
+        own = copy.deepcopy(state.get("backbone"))
+        if state.get("own_backbone_", False) != (own is not None):
+            raise InputError(
+                "pass backbone=YOUR_NETWORK if, and only if, the hasher was trained with one of your own"
+            )
+        if own is not None and self.backbone is not None:
+            own = Backbone(own, 0.0, 1.0, self.precision, False)
         super().set_state({key: value for key, value in state.items() if not key.startswith("network.")})
         tensors = {
             k.removeprefix("network."): torch.tensor(v) for k, v in state.items() if k.startswith("network.")
@@ -98,8 +94,9 @@ class DeepHasher(Recipe):
             if needed > sum(tensor.numel() for tensor in tensors.values()):
                 raise RuntimeError("it holds fewer weights than its settings need")
             with torch.random.fork_rng([]):
-                network = self._network(width, self.n_classes_, pretrained=False)
-            network.load_state_dict(tensors)
+                network = self.network(width, self.n_classes_, own, pretrained=False)
+            # Up to 0.2.0, Inception's auxiliary head was saved too.
+            network.load_state_dict({k: v for k, v in tensors.items() if ".AuxLogits." not in k})
         except (KeyError, RuntimeError) as error:
             raise InputError(f"the saved network does not fit the method {self.name}: {error}") from error
         self.network_ = network.to(self._device()).eval()
@@ -107,18 +104,6 @@ class DeepHasher(Recipe):
     def _device(self) -> torch.device:
         """A head alone trains as fast on the CPU, so `auto` takes the GPU only for a backbone."""
         return choose_device("cpu" if self.device == "auto" and self.backbone is None else self.device)
-
-    def _task(self, data: TrainingSet, device: torch.device) -> Task:
-        if isinstance(data.x, Images):
-            return Task(data, ImageFeed(data.x, self.image_size, self.flip, device), device, self.seed)
-        table = _tensor(data.x, device)
-        return Task(data, lambda rows, _: table.index_select(0, rows), device, self.seed)
-
-    def _network(self, width: int, classes: int, pretrained: bool) -> Network:
-        if self.backbone is None:
-            return Network(nn.Identity(), width, self.head(width, classes))
-        backbone = Backbone(self.backbone, self.image_size, self.precision, self.freeze_norm, pretrained)
-        return Network(backbone, backbone.width, self.head(backbone.width, classes))
 
     def _identity(self, data: TrainingSet) -> str:
         content = data.x.digest if isinstance(data.x, Images) else data.x
@@ -128,7 +113,7 @@ class DeepHasher(Recipe):
     def _apply(self, layers: nn.Module, x: np.ndarray | Images) -> np.ndarray:
         device = self.network_.standardise.mean.device
         if not isinstance(x, Images):
-            return layers(_tensor(x, device)).cpu().numpy()
+            return layers(as_tensor(x).to(device)).cpu().numpy()
         count = images_per_batch(self.image_size, device)
         groups = np.split(np.arange(len(x)), range(count, len(x), count))
         outputs = [layers(read_pixels(x, rows, self.image_size, device).float()).cpu() for rows in groups]
@@ -148,9 +133,3 @@ class DeepHasher(Recipe):
             if isinstance(rows, Images)
             else super()._batch(rows, start, stop)
         )
-
-
-def _tensor(features: np.ndarray, device: torch.device) -> Tensor:
-    """torch takes neither read-only memory nor negative strides, which even a single row can have."""
-    shareable = features.flags.writeable and min(features.strides) > 0
-    return torch.from_numpy(features if shareable else features.copy()).to(device, torch.float32)

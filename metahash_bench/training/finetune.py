@@ -1,17 +1,14 @@
 """Training a backbone on images: streaming, augmentation and mixed precision."""
 
 import statistics
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from metahash_bench.data.features.backbones import create_backbone
 from metahash_bench.data.features.inference import has_bfloat16
 from metahash_bench.data.images.collection import Images
 
@@ -29,13 +26,12 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, size: int, precision: str, freeze_norm: bool, pretrained: bool) -> None:
+    def __init__(self, body: nn.Module, mean: Any, std: Any, precision: str, freeze_norm: bool) -> None:
         super().__init__()
-        body, self.width, mean, std = create_backbone(name, size, pretrained)
-        self.body = body.requires_grad_().to(memory_format=torch.channels_last)
+        self.body = body.to(memory_format=torch.channels_last)
         self.precision, self.freeze_norm = precision, freeze_norm
-        self.register_buffer("mean", 255 * torch.as_tensor(mean).view(1, 3, 1, 1))
-        self.register_buffer("std", 255 * torch.as_tensor(std).view(1, 3, 1, 1))
+        self.register_buffer("mean", 255 * (torch.as_tensor(mean) * torch.ones(3)).view(1, 3, 1, 1))
+        self.register_buffer("std", 255 * (torch.as_tensor(std) * torch.ones(3)).view(1, 3, 1, 1))
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -57,13 +53,6 @@ def default_rate(params: Sequence[Tensor]) -> float:
     return RELATIVE_RATE * statistics.median(sizes or [0])
 
 
-@contextmanager
-def twice_differentiable() -> Iterator[None]:
-    """Fused attention kernels have no second derivative, which the meta step needs."""
-    with sdpa_kernel(SDPBackend.MATH):
-        yield
-
-
 def read_pixels(images: Images, rows: np.ndarray, size: int, device: torch.device) -> Tensor:
     return torch.from_numpy(images.pixels(rows, size)).to(device).permute(0, 3, 1, 2)
 
@@ -71,20 +60,21 @@ def read_pixels(images: Images, rows: np.ndarray, size: int, device: torch.devic
 class ImageFeed:
     """Batches of training images. They are decoded once if they fit in 2 GiB, and otherwise streamed."""
 
-    def __init__(self, images: Images, size: int, flip: bool, device: torch.device) -> None:
-        self.images, self.size, self.flip, self.device = images, size, flip, device
+    def __init__(self, images: Images, size: int, flip: bool) -> None:
+        self.images, self.size, self.flip = images, size, flip
         fits = len(images) * size * size * 3 <= MAX_CACHED_BYTES
-        self.cache = read_pixels(images, np.arange(len(images)), size, device) if fits else None
+        self.cache = read_pixels(images, np.arange(len(images)), size, torch.device("cpu")) if fits else None
 
     def __call__(self, rows: Tensor, augment: bool) -> Tensor:
         if self.cache is None:
-            pixels = read_pixels(self.images, rows.cpu().numpy(), self.size, self.device).float()
+            pixels = read_pixels(self.images, rows.cpu().numpy(), self.size, rows.device).float()
         else:
+            self.cache = self.cache.to(rows.device)
             pixels = self.cache[rows].float()
         return self._crop_and_flip(pixels) if augment else pixels
 
     def _crop_and_flip(self, pixels: Tensor) -> Tensor:
-        side, offset, coin = torch.rand(3, len(pixels), 2, device=self.device)
+        side, offset, coin = torch.rand(3, len(pixels), 2, device=pixels.device)
         side = SMALLEST_CROP + (1 - SMALLEST_CROP) * side
         shift = (2 * offset - 1) * (1 - side)
         if self.flip:

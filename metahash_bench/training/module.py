@@ -1,112 +1,215 @@
-"""The one LightningModule: every deep method, weighted or not, trains here."""
+"""The one LightningModule: every deep method, weighted or not, trains here, in the harness or outside it."""
 
+import copy
 import math
-from contextlib import nullcontext
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from pytorch_lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 
-from metahash_bench.errors import Diverged, InputError
-from metahash_bench.training.finetune import default_rate, twice_differentiable
-from metahash_bench.training.meta import MetaGradient, evaluating
-from metahash_bench.training.networks import Model
-from metahash_bench.training.optimizer import FusedAdamW
-from metahash_bench.training.recipe import Recipe
-from metahash_bench.training.tangents import use_lean_layers
-from metahash_bench.training.task import Batch, RowStream, Task
-from metahash_bench.training.weighting import Rule, normalised
+from metahash_bench.errors import InputError, Unsupported
+from metahash_bench.hasher import create
+from metahash_bench.limits import Count, check
+from metahash_bench.training.datamodule import HashingData
+from metahash_bench.training.finetune import Backbone, default_rate
+from metahash_bench.training.meta import evaluating
+from metahash_bench.training.networks import Model, Parts, feature_table
+from metahash_bench.training.recipe import ROUND, Recipe
+from metahash_bench.training.reweighting import Reweighting
+from metahash_bench.training.task import Batch, Task
+from metahash_bench.training.weighting import RULES
 
-STEPS_PER_ROUND = 20
 WARM_UP = 0.05  # of the steps
+META_BUDGET = 200  # the weight net's rates add up to those of this many steps, however long the training
+CALIBRATION_ROWS = 2048
 
 
 class HashingModule(LightningModule):
-    """A Lightning batch is a round of 20 optimiser steps, since a step on features takes about a millisecond.
+    """A deep hasher's network, loss and weighting rule, for any Trainer. docs/lightning.md is its manual.
 
-    Each round seeds itself, so a training that resumes at any round repeats the unbroken one exactly.
+    Give the rows of each class, and the `width` of the features or of what `backbone` makes of a batch.
+    Batches are then (x, y), or {"train": (x, y), "meta": (x, y)}. With `data`, give that to the Trainer too.
     """
 
-    history: Tensor
+    calibrated: Tensor
 
-    def __init__(self, hasher: Recipe, model: Model, rule: Rule, task: Task) -> None:
+    def __init__(
+        self,
+        hasher: Recipe | Mapping[str, Any],
+        class_counts: ArrayLike | None = None,
+        width: int | None = None,
+        backbone: nn.Module | None = None,
+        data: HashingData | None = None,
+    ) -> None:
         super().__init__()
-        self.automatic_optimization = False
-        self.hasher, self.model, self.rule, self.task = hasher, model, rule, task
-        self.rounds = math.ceil(hasher.steps / STEPS_PER_ROUND)
-        self.register_buffer("history", torch.zeros(self.rounds, 2))  # mean loss and meta loss
-        self.stream = RowStream(np.arange(task.n), (hasher.seed, 0), rule.shares)
-        self.meta_stream = RowStream(task.meta_rows, (hasher.seed, 1))
-        self.to(task.device)
+        recipe = create(**hasher) if isinstance(hasher, Mapping) else hasher  # as a checkpoint holds it
+        if not isinstance(recipe, Recipe):
+            raise InputError(f"HashingModule trains deep methods, and {type(recipe).__name__} is none")
+        self.hasher, self.task = recipe, data.task() if data else Task(_checked_counts(class_counts))
+        task, self.own_backbone = self.task, backbone is not None
+        if backbone is not None or recipe.backbone is None:
+            check("width", width := width or (data.width if data else None), Count)
+        with torch.random.fork_rng():
+            torch.manual_seed(recipe.seed)
+            network = recipe.network(width or 0, task.classes, backbone, pretrained=True)
+            self.sample = torch.randperm(task.n)[:CALIBRATION_ROWS] if data else None
+            task.width = len(network.standardise.mean)
+            self.model = Model(network, Parts(recipe.parts(task)), recipe.losses).train()
+            self.rule = RULES[recipe.weighting](task)
+        exposure = self.rule.class_exposure(task)
+        task.log_prior = (exposure / exposure.sum()).log()
+        self.reweighting = Reweighting(recipe, self.model, self.rule)
+        self.meta_params = self.reweighting.params
+        self.register_buffer("calibrated", torch.tensor(False))
+        self.logs = True  # a step on features takes about as long as logging it
+        self.input_shape: tuple[int, ...] = ()
+        rate = recipe.backbone_lr
+        self.backbone_lr = default_rate(list(network.backbone.parameters())) if rate is None else rate
+        # Lightning reads these three from the arguments' names. As plain data, a checkpoint can hold them.
+        hasher = {"name": getattr(recipe, "name", ""), **recipe.get_params()}
+        class_counts, width = task.counts.tolist(), task.width
+        self.save_hyperparameters(ignore=["backbone", "data"])
 
-        self.meta_params = (
-            [*rule.parameters(), *hasher.meta_parameters(model.parts)] if hasher.meta_lr else []
+    def forward(self, x: Tensor) -> Tensor:
+        """Real-valued outputs (n, bits), whose signs are the code."""
+        return self.model.network(x)
+
+    def to_hasher(self, mean: Any = None, std: Any = None) -> Any:
+        """A fitted copy of the hasher. An own backbone on images needs its inputs' `mean` and `std`."""
+        if not self.calibrated:
+            raise InputError("the module has not been trained")
+        hasher, network = copy.copy(self.hasher), copy.deepcopy(self.model.network).float().eval()
+        takes_images = len(self.input_shape) != 1
+        if self.own_backbone and takes_images:
+            if mean is None or std is None or self.input_shape != (3, *[self.input_shape[-1]] * 2):
+                raise InputError(
+                    "a hasher gives its backbone square RGB images, as (pixels / 255 − mean) / std; "
+                    f"pass mean and std, and train on such images (these have shape {self.input_shape})"
+                )
+            network.backbone = Backbone(network.backbone, mean, std, hasher.precision, False).to(self.device)
+            hasher.set_params(backbone="own", image_size=self.input_shape[-1])
+        hasher.adopt(
+            network, self.task.classes, 0 if takes_images else self.input_shape[0], self.own_backbone
         )
-        outer = {id(p) for p in hasher.meta_parameters(model.parts)}
-        backbone = [p for p in model.network.backbone.parameters() if p.requires_grad]
-        others = outer | set(map(id, backbone))
-        head = [p for p in model.parameters() if p.requires_grad and id(p) not in others]
-        backbone_lr = default_rate(backbone) if hasher.backbone_lr is None else hasher.backbone_lr
-        groups = [{"params": head, "lr": hasher.lr}, {"params": backbone, "lr": backbone_lr}]
-        self.steppers = [FusedAdamW(groups, weight_decay=hasher.weight_decay)]
-        if self.meta_params:
-            use_lean_layers(model)
-            paces: dict[Tensor, float] = dict.fromkeys(backbone, backbone_lr / (hasher.lr or 1))
-            self.meta_gradient = MetaGradient(model, self.meta_params, paces)
-            # The meta-gradient carries the learning rate as a factor, and would drown in Adam's usual eps.
-            self.steppers.append(
-                FusedAdamW([{"params": self.meta_params}], lr=hasher.meta_lr, eps=1e-14, weight_decay=0)
+        return hasher
+
+    def configure_optimizers(self) -> Any:
+        self.total_steps = (
+            steps if math.isfinite(steps := self.trainer.estimated_stepping_batches) else self.hasher.steps
+        )
+        backbone = [p for p in self.model.network.backbone.parameters() if p.requires_grad]
+        others = set(map(id, [*backbone, *self.meta_params]))
+        head = [p for p in self.model.parameters() if p.requires_grad and id(p) not in others]
+        groups: list[dict[str, Any]] = [{"params": head}]
+        groups += [{"params": backbone, "lr": self.backbone_lr}] if backbone else []
+        # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
+        fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+        self.optimizer = torch.optim.AdamW(
+            groups, self.hasher.lr, weight_decay=self.hasher.weight_decay, fused=fused
+        )
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimizer, lambda step: _factor(step, self.total_steps)
+        )
+        return [self.optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+    def on_fit_start(self) -> None:
+        self.task.move(self.device)
+        self.reweighting.start(self.trainer.strategy if self.trainer.world_size > 1 else None)
+        self._is_new_fit = True
+
+    def on_validation_start(self) -> None:
+        self.task.move(self.device)
+
+    def training_step(self, batch: Any) -> dict[str, Tensor]:
+        step, given = self.global_step, batch if isinstance(batch, Mapping) else {"train": batch}
+        if "train" not in given or (self.meta_params and "meta" not in given):
+            raise InputError(
+                f"with weighting={self.hasher.weighting}, give the Trainer "
+                + ('{"train": loader, "meta": meta_loader}' if self.meta_params else "one loader")
             )
+        progress = min(step / self.total_steps, 1)
+        if self._is_new_fit:
+            self._begin(given["train"])
+        if self._is_new_fit or step % ROUND == 0:
+            with torch.no_grad(), evaluating(list(self.model.modules())):
+                self.hasher.refresh(self.model, self.task, step)
+        learns = self.meta_params and self.hasher.learns_at(step)
+        meta_batch = self._batch(given["meta"], progress, meta=True) if learns else None
+        rates = [group["lr"] for group in self.optimizer.param_groups]
+        meta_steps = self.total_steps * self.trainer.accumulate_grad_batches / self.hasher.meta_every
+        pace = _factor(step, self.total_steps) * META_BUDGET / max(meta_steps, 1)
+        outputs = self.reweighting.step(self._batch(given["train"], progress), meta_batch, rates, pace)
+        self._is_new_fit = False
+        if self.logs:
+            logged = {"train_loss" if name == "loss" else name: value for name, value in outputs.items()}
+            self.log_dict(logged, prog_bar=True, sync_dist=True)
+        return outputs
 
-    def configure_optimizers(self) -> list[FusedAdamW]:
-        return self.steppers
+    def validation_step(self, batch: Any) -> Tensor:
+        """Logs the loss without weights or logit adjustment."""
+        loss = self.model(rows := self._batch(batch, 1.0, meta=True)).mean()
+        self.log("val_loss", loss, batch_size=len(rows.y), prog_bar=True, sync_dist=True)
+        return loss
 
-    def steps_of(self, number: int) -> range:
-        return range(number * STEPS_PER_ROUND, min((number + 1) * STEPS_PER_ROUND, self.hasher.steps))
+    def predict_step(self, batch: Any) -> Tensor:
+        """Boolean codes."""
+        return self(batch if isinstance(batch, Tensor) else batch[0]) > 0
 
-    def training_step(self, number: int) -> None:
-        hasher, task, steps = self.hasher, self.task, self.steps_of(number)
-        torch.manual_seed(np.random.SeedSequence([hasher.seed, number]).generate_state(1)[0])
-        with torch.no_grad(), evaluating(list(self.model.modules())):
-            hasher.refresh(self.model, task, steps.start)
-        rows = self._draw(self.stream, steps, hasher.batch_size)
-        meta_rows = self._draw(self.meta_stream, steps, min(hasher.meta_batch_size, len(task.meta_rows)))
-        losses, meta_losses = [], []
-        with twice_differentiable() if self.meta_params else nullcontext():
-            for step, chosen, meta_chosen in zip(steps, rows, meta_rows, strict=True):
-                done = step / hasher.steps
-                learns = self.meta_params and hasher.learns_at(step)
-                meta_batch = task.batch(meta_chosen, done, meta=True) if learns else None
-                loss, meta_loss = self.step(task.batch(chosen, done, augment=True), meta_batch)
-                losses.append(loss)
-                meta_losses += [] if meta_loss is None else [meta_loss]
-        self.history[number] = self.history[number - 1]  # a round without a meta step repeats the last value
-        for column, values in enumerate(filter(None, (losses, meta_losses))):
-            self.history[number, column] = torch.stack(values).mean()
-        if not self.history[number].isfinite().all():
-            raise Diverged(f"the loss became NaN or infinite by step {steps.stop}; try a lower lr")
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["hashing"] = {"meta": self.reweighting.state_dict(), "input_shape": self.input_shape}
 
-    def step(self, batch: Batch, meta_batch: Batch | None) -> tuple[Tensor, Tensor | None]:
-        """The real step, after a trial step and meta update if there is a meta batch. Returns both losses."""
-        factor = min(1, (batch.progress + 1 / self.hasher.steps) / WARM_UP)
-        factor *= (1 + math.cos(math.pi * batch.progress)) / 2
-        losses = self.model(batch)
-        if losses.shape != batch.rows.shape:
-            raise InputError(f"loss must return one value per row, not shape {tuple(losses.shape)}")
-        values, meta_loss = losses.detach(), None
-        if meta_batch is not None:
-            shares = normalised(self.rule(values, batch.rows))
-            meta_loss, gradients = self.meta_gradient(losses, shares, meta_batch, self.hasher.lr * factor)
-            self.steppers[1].descend(gradients)
-        with torch.no_grad():
-            shares = normalised(self.rule(values, batch.rows))
-        optimizer = self.steppers[0]
-        optimizer.descend(
-            torch.autograd.grad(losses, optimizer.params, shares, materialize_grads=True), factor
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.reweighting.load_state_dict(checkpoint["hashing"]["meta"])
+        self.input_shape = tuple(checkpoint["hashing"]["input_shape"])
+
+    def _batch(self, given: Any, progress: float, *, meta: bool = False) -> Batch:
+        if isinstance(given, Tensor) and self.task.has_table:
+            return self.task.batch(given, progress, meta=meta, augment=not meta)
+        if not isinstance(given, list | tuple) or len(given) != 2:
+            raise InputError("a loader must give batches of (x, y)")
+        x, y = given[0], given[1][:, 0] if given[1].shape[1:] == (1,) else given[1]
+        if y.ndim == 2 and not self.hasher.multilabel:
+            raise Unsupported(f"{self.hasher.name} needs exactly one label per image")
+        classes = self.task.classes
+        if y.shape[1:] != (classes,) and (y.ndim != 1 or ((y < 0) | (y >= classes) | (y % 1 != 0)).any()):
+            raise InputError(
+                f"labels must be class numbers from 0 to {classes - 1}, or {classes} columns of 0 and 1"
+            )
+        return self.task.batch_of(x, y.long() if y.ndim == 1 else y, progress, meta)
+
+    @torch.no_grad()
+    def _begin(self, given: Any) -> None:
+        """Centre and scale the features by a sample of the table, or else by the first batch."""
+        network, x = self.model.network, self._batch(given, 0, meta=True).x
+        self.input_shape = tuple(x.shape[1:])
+        if self.calibrated:
+            return
+        with evaluating(list(network.modules())):
+            if (features := network.backbone(x)).shape[1:] != (self.task.width,):
+                raise InputError(
+                    f"width is {self.task.width}, but the features have shape {tuple(features.shape)}"
+                )
+            if self.sample is not None:
+                features = feature_table(network, self.task, self.sample.to(self.device))
+            elif self.trainer.world_size > 1:
+                features = self.trainer.strategy.all_gather(features).flatten(0, 1)
+        network.standardise.calibrate(features, self.hasher.input_scale)
+        self.calibrated.fill_(True)
+
+
+def _factor(step: int, steps: float) -> float:
+    """Warm-up, then cosine decay."""
+    return min(1, (step + 1) / steps / WARM_UP) * (1 + math.cos(math.pi * min(step / steps, 1))) / 2
+
+
+def _checked_counts(class_counts: ArrayLike | None) -> np.ndarray:
+    counts = np.asarray(class_counts if class_counts is not None else [])
+    if counts.ndim != 1 or len(counts) < 2 or counts.dtype.kind not in "iuf" or not (counts > 0).all():
+        raise InputError(
+            "class_counts must give the training rows of two or more classes, none of them empty"
         )
-        return values @ shares, meta_loss
-
-    def _draw(self, stream: RowStream, steps: range, size: int) -> Tensor:
-        rows = stream.take(steps.start * size, len(steps) * size)
-        return torch.from_numpy(rows).to(self.task.device).view(len(steps), size)
+    return counts

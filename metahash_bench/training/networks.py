@@ -1,9 +1,11 @@
 """The hashing network, and the model that joins it to a method's loss."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,14 +24,14 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return x
-        mask = _long_mask(self.rate, x.numel() + DROPOUT_OFFSETS, x.device)
+        mask = _long_mask(self.rate, x.numel() + DROPOUT_OFFSETS, x.device, x.dtype)
         return x * mask.narrow(0, int(torch.randint(DROPOUT_OFFSETS, ())), x.numel()).view(x.shape)
 
 
 @lru_cache(4)
-def _long_mask(rate: float, length: int, device: torch.device) -> Tensor:
-    draws = torch.rand(length, generator=torch.Generator().manual_seed(0))
-    return ((draws >= rate) / (1 - rate)).to(device)
+def _long_mask(rate: float, length: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    draws = torch.rand(length, dtype=torch.float32, generator=torch.Generator().manual_seed(0))
+    return ((draws >= rate) / (1 - rate)).to(device, dtype)
 
 
 class Standardise(nn.Module):
@@ -44,6 +46,7 @@ class Standardise(nn.Module):
         self.register_buffer("scale", torch.ones(()))
 
     def calibrate(self, features: Tensor, wanted_spread: float) -> None:
+        features = features.to(self.mean.dtype)
         self.mean = features.mean(dim=0)
         spread = (features - self.mean).square().mean().sqrt()
         self.scale = torch.where(spread > 0, wanted_spread / spread, 1.0)
@@ -58,9 +61,21 @@ class Network(nn.Module):
     def __init__(self, backbone: nn.Module, width: int, head: nn.Module) -> None:
         super().__init__()
         self.backbone, self.standardise, self.head = backbone, Standardise(width), head
+        self._held = False
+
+    @contextmanager
+    def holding_backbone(self, hold: bool) -> Iterator[None]:
+        """For a pass that needs no gradient for the backbone, and so need not keep its activations."""
+        self._held = hold
+        try:
+            yield
+        finally:
+            self._held = False
 
     def features(self, x: Tensor) -> Tensor:
-        return self.standardise(self.backbone(x))
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self._held):
+            features = self.backbone(x)
+        return self.standardise(features)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.features(x))
@@ -92,8 +107,25 @@ class Model(nn.Module):
         return self.losses(self, batch)
 
 
+class FeatureFeed:
+    """Batches from a table of features, which moves to the device that first asks for one."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        self.table = as_tensor(features)
+
+    def __call__(self, rows: Tensor, augment: bool) -> Tensor:
+        self.table = self.table.to(rows.device)
+        return self.table.index_select(0, rows).to(torch.get_default_dtype())
+
+
+def as_tensor(features: np.ndarray) -> Tensor:
+    """torch takes neither read-only memory nor negative strides, which even a single row can have."""
+    shareable = features.flags.writeable and min(features.strides) > 0
+    return torch.from_numpy(features if shareable else features.copy()).float()
+
+
 def feature_table(network: Network, task: Task, rows: Tensor | None = None) -> Tensor:
     """The standardised features of `rows` (all by default), without augmentation or gradient."""
     rows = torch.arange(task.n, device=task.device) if rows is None else rows
     with torch.no_grad():
-        return torch.cat([network.features(task.inputs(part, False)) for part in rows.split(256)])
+        return torch.cat([network.features(task.table.feed(part, False)) for part in rows.split(256)])

@@ -1,20 +1,33 @@
 """What a deep method says about itself: its settings, its loss and the hooks around that."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from torch import Tensor, nn
 
+from metahash_bench.data.features.backbones import create_backbone
 from metahash_bench.hasher import Hasher
 from metahash_bench.limits import Amount, Device, OneOf, Pixels, within
 from metahash_bench.spec import Role
-from metahash_bench.training.networks import Dropout, Model, Parts
-from metahash_bench.training.tangents import InputLinear
+from metahash_bench.training.finetune import Backbone
+from metahash_bench.training.networks import Dropout, Model, Network, Parts
 from metahash_bench.training.task import Batch, Task
 from metahash_bench.training.weighting import RULES
 
+ROUND = 20  # steps between two calls of `refresh`
+
+T = TypeVar("T")
 Steps = Annotated[int, within(1, 10**8)]
 Width = Annotated[int, within(2, 2**16)]
+
+
+def row_by_row(loss: T) -> T:
+    """Marks a `loss` whose value for a row depends on no other row, and that only calls its parts.
+
+    The meta step is then quicker. A subclass that overrides the loss does not inherit the mark.
+    """
+    loss.row_by_row = True  # type: ignore[attr-defined]
+    return loss
 
 
 class Recipe(Hasher):
@@ -29,6 +42,8 @@ class Recipe(Hasher):
     meta_lr: Amount = 1e-3
     meta_batch_size: Width = 100
     meta_every: Steps = 1
+    hold_out_meta: bool = False
+    trial_step: Literal["head", "all"] = "head"  # what it moves, where there is a backbone
     backbone: Annotated[str | None, Role.BACKBONE] = None
     image_size: Annotated[Pixels, Role.IMAGE_SIZE] = 112
     backbone_lr: Amount | None = None  # None follows the size of the backbone's weights
@@ -45,7 +60,7 @@ class Recipe(Hasher):
     }
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
-        """One loss per row, from the network's real-valued outputs `u` (n, bits)."""
+        """One loss per row, or one for all, from the network's real-valued outputs `u` (n, bits)."""
         raise NotImplementedError
 
     def parts(self, task: Task) -> Mapping[str, nn.Module | Tensor]:
@@ -54,7 +69,7 @@ class Recipe(Hasher):
 
     def head(self, width: int, classes: int) -> nn.Module:
         """The layers from features to `bits` outputs."""
-        layers = InputLinear(width, self.hidden), nn.ReLU(), Dropout(self.dropout)
+        layers = nn.Linear(width, self.hidden), nn.ReLU(), Dropout(self.dropout)
         return nn.Sequential(*layers, nn.Linear(self.hidden, self.bits))
 
     def losses(self, model: Model, batch: Batch) -> Tensor:
@@ -71,3 +86,18 @@ class Recipe(Hasher):
     def meta_parameters(self, parts: Parts) -> list[Tensor]:
         """Parameters among the parts that the meta-gradient trains instead of the loss."""
         return []
+
+    def is_row_by_row(self) -> bool:
+        return hasattr(self.loss, "row_by_row") and type(self).losses is Recipe.losses
+
+    def network(self, width: int, classes: int, backbone: nn.Module | None, pretrained: bool) -> Network:
+        """On features, on the user's own `backbone`, or on the one that the settings name."""
+        if backbone is None and self.backbone is not None:
+            body, width, mean, std = create_backbone(self.backbone, self.image_size, pretrained)
+            backbone = Backbone(body.requires_grad_(), mean, std, self.precision, self.freeze_norm)
+        return Network(nn.Identity() if backbone is None else backbone, width, self.head(width, classes))
+
+    def adopt(self, network: Network, classes: int, features_in: int, own_backbone: bool) -> None:
+        """Become fitted, with a trained network."""
+        self.network_, self.n_classes_, self.n_features_in_ = network, classes, features_in
+        self.own_backbone_, self.curves_ = own_backbone, dict[str, Any]()

@@ -1,16 +1,25 @@
-"""The training set as tensors, and the batches drawn from it."""
+"""What a loss knows about the training set, and the batches that it gets."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from metahash_bench.hasher import TrainingSet
+from metahash_bench.errors import Unsupported
 
-META_PER_CLASS = 10
+_NO_TABLE = (
+    "with these settings the method needs the whole training set, not only its batches; "
+    "give the module and the Trainer an mb.HashingData"
+)
+
+
+class Feed(Protocol):
+    def __call__(self, rows: Tensor, augment: bool) -> Tensor:
+        """What the network takes for these training rows, on their device."""
 
 
 @dataclass(frozen=True)
@@ -20,10 +29,17 @@ class Batch:
     x: Tensor
     y: Tensor  # class numbers (n,), or multi-hot rows (n, C)
     classes: int
-    rows: Tensor  # positions in the training set
+    positions: Tensor | None
     log_prior: Tensor  # log of each class's share in the stream that this batch comes from
     progress: float  # from 0 to 1 over the training
     meta: bool = False
+
+    @property
+    def rows(self) -> Tensor:
+        """Positions in the training set. A batch from a user's own loader has none."""
+        if self.positions is None:
+            raise Unsupported(_NO_TABLE)
+        return self.positions
 
     @cached_property
     def target(self) -> Tensor:
@@ -33,39 +49,72 @@ class Batch:
 
 def _target(y: Tensor, classes: int) -> Tensor:
     if y.ndim == 2:
-        return y.float()
+        return y.to(torch.get_default_dtype())
     return torch.zeros(len(y), classes, device=y.device).scatter_(1, y[:, None], 1.0)
 
 
-class Task:
-    """Labels, class sizes and inputs of one fit, on the training device."""
+def per_label(class_values: Tensor, y: Tensor) -> Tensor:
+    """A value for each row: its class's, or the mean over its labels."""
+    if y.ndim == 1:
+        return class_values[y]
+    return (y.to(class_values.dtype) @ class_values) / y.sum(dim=1).clamp(min=1)
 
-    def __init__(
-        self, data: TrainingSet, inputs: Callable[[Tensor, bool], Tensor], device: torch.device, seed: int
-    ) -> None:
-        self.inputs = inputs  # (rows, augment) -> what the network takes
-        self.device = device
-        self.width = 0  # of the features that the head takes; known once the network is built
-        self.multilabel = data.multilabel
-        self.n, self.classes = len(data.y), len(data.counts)
-        self.y = torch.tensor(data.y, device=device)
-        self.counts = torch.tensor(data.counts, dtype=torch.float32, device=device)
+
+@dataclass
+class Table:
+    """The whole training set."""
+
+    feed: Feed
+    y: Tensor
+    meta_rows: np.ndarray
+
+
+class Task:
+    """The class sizes of one fit and, unless its batches come from a user's loader, its table."""
+
+    def __init__(self, counts: ArrayLike, table: Table | None = None) -> None:
+        self.counts = torch.as_tensor(np.array(counts), dtype=torch.float32)
         self.log_prior = (self.counts / self.counts.sum()).log()
-        self.meta_rows = data.meta if data.meta is not None else _draw_meta_set(data, seed)
+        self.classes, self.has_table, self._table = len(self.counts), table is not None, table
+        self.width = 0  # of the features that the head takes; known once the network is built
+
+    def move(self, device: torch.device) -> None:
+        self.counts, self.log_prior = self.counts.to(device), self.log_prior.to(device)
+        if self._table:
+            self._table.y = self._table.y.to(device)
+
+    @property
+    def table(self) -> Table:
+        if self._table is None:
+            raise Unsupported(_NO_TABLE)
+        return self._table
+
+    @property
+    def device(self) -> torch.device:
+        return self.counts.device
+
+    @property
+    def y(self) -> Tensor:
+        return self.table.y
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @property
+    def multilabel(self) -> bool:
+        return self.y.ndim == 2
 
     def target(self, rows: Tensor) -> Tensor:
         return _target(self.y[rows], self.classes)
 
     def per_row(self, class_values: Tensor) -> Tensor:
-        """A value for each training row: its class's, or the mean over its labels."""
-        if not self.multilabel:
-            return class_values[self.y]
-        return (self.y.float() @ class_values) / self.y.sum(dim=1).clamp(min=1)
+        return per_label(class_values, self.y)
 
     def per_class(self, values: Tensor) -> Tensor:
         """The mean of `values` (n, d) over each class."""
         if self.multilabel:
-            sums = self.y.float().T @ values
+            sums = self.y.to(values.dtype).T @ values
         else:
             sums = values.new_zeros(self.classes, values.shape[1]).index_put_((self.y,), values, True)
         return sums / self.counts[:, None]
@@ -73,34 +122,10 @@ class Task:
     def batch(
         self, rows: Tensor, progress: float = 1.0, *, meta: bool = False, augment: bool = False
     ) -> Batch:
+        return self.batch_of(self.table.feed(rows, augment), self.y[rows], progress, meta, rows)
+
+    def batch_of(
+        self, x: Tensor, y: Tensor, progress: float, meta: bool, rows: Tensor | None = None
+    ) -> Batch:
         log_prior = torch.zeros_like(self.log_prior) if meta else self.log_prior
-        return Batch(self.inputs(rows, augment), self.y[rows], self.classes, rows, log_prior, progress, meta)
-
-
-def _draw_meta_set(data: TrainingSet, seed: int) -> np.ndarray:
-    """Equally many rows of each class; a class that is too small repeats its rows."""
-    rng = np.random.default_rng(seed)
-    members = (data.y[:, c] if data.multilabel else data.y == c for c in range(len(data.counts)))
-    return np.concatenate([np.resize(rng.permutation(np.flatnonzero(m)), META_PER_CLASS) for m in members])
-
-
-class RowStream:
-    """An endless sequence of rows, reshuffled each epoch. Any stretch can be had again after a restart.
-
-    With `shares`, an epoch holds each row in proportion to its share instead of once.
-    """
-
-    def __init__(self, rows: np.ndarray, seed: tuple[int, int], shares: np.ndarray | None = None) -> None:
-        self.rows, self.seed = rows, seed
-        self.shares = None if shares is None else shares / shares.sum()
-
-    def take(self, start: int, count: int) -> np.ndarray:
-        n = len(self.rows)
-        epochs = [self._epoch(epoch) for epoch in range(start // n, (start + count - 1) // n + 1)]
-        return np.concatenate(epochs)[start % n :][:count]
-
-    def _epoch(self, epoch: int) -> np.ndarray:
-        rng = np.random.default_rng([*self.seed, epoch])
-        if self.shares is None:
-            return rng.permutation(self.rows)
-        return rng.choice(self.rows, len(self.rows), p=self.shares)
+        return Batch(x, y, self.classes, rows, log_prior, progress, meta)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from metahash_bench.training.task import Task
+from metahash_bench.training.task import Task, per_label
 
 EFFECTIVE_NUMBER_BETA = 0.999
 FOCAL_GAMMA = 2.0
@@ -18,11 +18,12 @@ class Rule(nn.Module):
     """Equal weights. `shares`, if set, makes the sampler draw some rows more often than others."""
 
     shares: np.ndarray | None = None
+    weighs = False  # whether it needs a loss for each row
 
     def __init__(self, task: Task) -> None:
         super().__init__()
 
-    def forward(self, losses: Tensor, rows: Tensor) -> Tensor:
+    def forward(self, losses: Tensor, y: Tensor) -> Tensor:
         return torch.ones_like(losses)
 
     def class_exposure(self, task: Task) -> Tensor:
@@ -31,15 +32,18 @@ class Rule(nn.Module):
 
 
 class InverseFrequency(Rule):
+    weighs = True
+    weights: Tensor
+
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.row_weights = task.per_row(self.class_weights(task.counts))
+        self.register_buffer("weights", self.class_weights(task.counts))
 
     def class_weights(self, counts: Tensor) -> Tensor:
         return counts.mean() / counts
 
-    def forward(self, losses: Tensor, rows: Tensor) -> Tensor:
-        return self.row_weights[rows]
+    def forward(self, losses: Tensor, y: Tensor) -> Tensor:
+        return per_label(self.weights, y)
 
     def class_exposure(self, task: Task) -> Tensor:
         return task.counts * self.class_weights(task.counts)
@@ -64,19 +68,26 @@ class BalancedSampling(Rule):
 class Focal(Rule):
     """Lin et al., ICCV 2017: (1 − p)^γ, with p = exp(−loss)."""
 
-    def forward(self, losses: Tensor, rows: Tensor) -> Tensor:
+    weighs = True
+
+    def forward(self, losses: Tensor, y: Tensor) -> Tensor:
         return (1 - torch.exp(-losses.clamp(min=0))) ** FOCAL_GAMMA
 
 
 class MetaWeightNet(Rule):
     """Shu et al., NeurIPS 2019: a 1-100-1 network from loss to weight, trained by the meta step."""
 
+    weighs = True
+    groups: Tensor
+
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.groups = task.per_row(self.class_groups(task.counts)).round().long()[:, None]
+        self.register_buffer("groups", self.class_groups(task.counts))
         self.net = nn.Sequential(
             nn.Linear(1, WEIGHT_NET_UNITS), nn.ReLU(), nn.Linear(WEIGHT_NET_UNITS, int(self.groups.max()) + 1)
         )
+        for param in self.net[2].parameters():  # a random first curve would outlast a cautious training
+            nn.init.zeros_(param)
 
     def class_groups(self, counts: Tensor) -> Tensor:
         return torch.zeros_like(counts)
@@ -85,8 +96,11 @@ class MetaWeightNet(Rule):
         """The weight that each group of classes gives to each loss, (n, groups)."""
         return self.net(losses[:, None]).sigmoid()
 
-    def forward(self, losses: Tensor, rows: Tensor) -> Tensor:
-        return self.curves(losses).gather(1, self.groups[rows])[:, 0]
+    def forward(self, losses: Tensor, y: Tensor) -> Tensor:
+        curves = self.curves(losses)
+        if curves.shape[1] == 1:
+            return curves[:, 0]
+        return curves.gather(1, per_label(self.groups, y).round().long()[:, None])[:, 0]
 
 
 class ClassAwareMetaWeightNet(MetaWeightNet):
@@ -110,8 +124,3 @@ RULES: dict[str, Callable[[Task], Rule]] = {
     "meta": MetaWeightNet,
     "class_aware_meta": ClassAwareMetaWeightNet,
 }
-
-
-def normalised(weights: Tensor) -> Tensor:
-    """Weights that sum to 1. All-zero weights stay zero."""
-    return weights / (weights.sum() + 1e-30)

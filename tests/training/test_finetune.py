@@ -3,8 +3,7 @@ import pytest
 import torch
 
 import metahash_bench as mb
-from metahash_bench.data.images.collection import ArrayImages
-from metahash_bench.training import finetune
+from metahash_bench.training import finetune, recipe
 
 Y = np.repeat([0, 1, 2], [40, 15, 5])
 IMAGES = (np.random.default_rng(0).integers(0, 128, (60, 32, 32, 3)) + 127 * np.eye(3)[Y, None, None]).astype(
@@ -14,8 +13,8 @@ IMAGES = (np.random.default_rng(0).integers(0, 128, (60, 32, 32, 3)) + 127 * np.
 
 @pytest.fixture
 def untrained_backbones(monkeypatch):
-    create = finetune.create_backbone
-    monkeypatch.setattr(finetune, "create_backbone", lambda name, size, _: create(name, size, False))
+    create = recipe.create_backbone
+    monkeypatch.setattr(recipe, "create_backbone", lambda name, size, _: create(name, size, False))
 
 
 def small(name, **settings):
@@ -39,7 +38,7 @@ def small(name, **settings):
 def test_a_backbone_trains_saves_and_loads(name, backbone, precision, device, untrained_backbones, tmp_path):
     def fit(backbone_lr):
         options = {"backbone": backbone, "precision": precision, "backbone_lr": backbone_lr, "device": device}
-        return small(name, **options).fit(IMAGES, Y)
+        return small(name, trial_step="all", **options).fit(IMAGES, Y)
 
     hasher, frozen = fit(1e-3), fit(0.0)
     assert not torch.equal(
@@ -63,7 +62,7 @@ def test_batchnorm_statistics_move_only_if_asked_and_once_a_step(
 
 
 def test_the_backbones_default_rate_follows_its_weights(monkeypatch):
-    create = finetune.create_backbone
+    create = recipe.create_backbone
 
     def rate(scale, **settings):
         def scaled(name, size, _):
@@ -72,26 +71,37 @@ def test_the_backbones_default_rate_follows_its_weights(monkeypatch):
                 param.data *= scale
             return body, *rest
 
-        monkeypatch.setattr(finetune, "create_backbone", scaled)
-        module = small("csq", **settings).build(mb.TrainingSet(ArrayImages(IMAGES), Y))
-        return module.steppers[0].param_groups[1]["lr"]
+        monkeypatch.setattr(recipe, "create_backbone", scaled)
+        return mb.HashingModule(small("csq", **settings), np.bincount(Y)).backbone_lr
 
     assert rate(2) == pytest.approx(2 * rate(1)) and rate(1) > 0
     assert rate(2, backbone_lr=1e-4) == 1e-4
 
 
-def test_the_trial_step_leaves_a_backbone_that_does_not_train(untrained_backbones):
-    def meta_loss(backbone_lr, detached):
-        hasher = small("metahash", backbone_lr=backbone_lr, dropout=0.0)
-        module = hasher.build(mb.TrainingSet(ArrayImages(IMAGES), Y))
-        if detached:
-            module.model.network.backbone.register_forward_hook(lambda _layer, _inputs, out: out.detach())
-        rows = torch.arange(0, 60, 6)
-        return module.step(module.task.batch(rows, 0.5), module.task.batch(rows + 1, meta=True))[1].item()
+def test_the_trial_step_moves_the_backbone_only_if_asked_and_at_its_rate(untrained_backbones):
+    def meta_loss(trial_step, backbone_rate):
+        hasher = small("metahash", trial_step=trial_step, dropout=0.0)
+        module = mb.HashingModule(hasher, data=mb.HashingData(hasher, IMAGES, Y))
+        module.reweighting.start()
+        batches = (module.task.batch(torch.arange(start, 60, 6), meta=bool(start)) for start in (0, 1))
+        return module.reweighting.step(*batches, [3e-3, backbone_rate])["meta_loss"].item()
 
-    head_alone = meta_loss(0.0, detached=True)
-    assert meta_loss(0.0, detached=False) == pytest.approx(head_alone)
-    assert meta_loss(3e-3, detached=False) != pytest.approx(head_alone)
+    head_alone = meta_loss("head", 3e-3)
+    assert meta_loss("all", 0.0) == pytest.approx(head_alone)
+    assert meta_loss("all", 3e-3) != pytest.approx(head_alone)
+
+
+FAMILIES = """test_convnext test_efficientnet test_byobnet test_nfnet mobilenetv3_small_050 lcnet_035
+regnetx_002 torchvision/mobilenet_v3_small torchvision/shufflenet_v2_x0_5 torchvision/googlenet
+torchvision/inception_v3"""
+
+
+@pytest.mark.parametrize("backbone", FAMILIES.split())
+def test_backbone_families_take_exact_meta_steps_and_load_whole(backbone, untrained_backbones, tmp_path):
+    sizes = {"steps": 1, "batch_size": 2, "meta_batch_size": 2, "image_size": 80 if "v3" in backbone else 32}
+    hasher = small("metahash", backbone=backbone, trial_step="all", precision="float32", **sizes)
+    hasher.fit(IMAGES[::11], Y[::11]).save(tmp_path / "hasher")
+    np.testing.assert_array_equal(mb.load(tmp_path / "hasher").embed(IMAGES[:2]), hasher.embed(IMAGES[:2]))
 
 
 def test_streamed_images_train_like_cached_ones(untrained_backbones, monkeypatch):

@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,6 @@ import torch
 import metahash_bench as mb
 from metahash_bench.training import trainer
 from metahash_bench.training.module import HashingModule
-from metahash_bench.training.optimizer import FusedAdamW
 
 Y = np.repeat([0, 1, 2], [40, 15, 5])
 X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(60, 16))).astype(np.float32)
@@ -13,15 +14,15 @@ X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(60, 16))).astype(
 
 @pytest.fixture
 def interrupt(monkeypatch):
-    """Checkpoint every round, and press Ctrl-C once, in the third. Returns the rounds that were started."""
+    """Checkpoint every round, and press Ctrl-C once, in the third. Returns the steps that were started."""
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     training_step, started = HashingModule.training_step, []
 
-    def step(self, number):
-        started.append(number)
-        if len(started) == 3:
+    def step(self, batch):
+        started.append(self.global_step)
+        if len(started) == 45:
             raise KeyboardInterrupt
-        training_step(self, number)
+        return training_step(self, batch)
 
     monkeypatch.setattr(HashingModule, "training_step", step)
     return started
@@ -38,7 +39,7 @@ def test_a_resumed_training_equals_an_unbroken_one(name, device, interrupt, tmp_
     with pytest.raises(KeyboardInterrupt):
         fit(tmp_path / "checkpoint")
     resumed = fit(tmp_path / "checkpoint")
-    assert interrupt == [0, 1, 2, 2, 3]
+    assert interrupt == [*range(45), *range(40, 65)]
     unbroken = fit(None)
     torch.testing.assert_close(resumed.network_.state_dict(), unbroken.network_.state_dict(), rtol=0, atol=0)
     assert resumed.diagnostics() == unbroken.diagnostics()
@@ -66,20 +67,9 @@ def test_diverged_training_gives_no_hasher():
 
 
 def test_training_is_silent_and_leaves_the_random_state_alone(capfd, recwarn):
-    state = torch.get_rng_state()
+    state, log = torch.get_rng_state(), logging.getLogger("pytorch_lightning")
     mb.create("metahash", steps=2).fit(X, Y)
+    assert log.level == logging.INFO
     assert torch.equal(torch.get_rng_state(), state)
     assert capfd.readouterr() == ("", "")
     assert not [warning for warning in recwarn if warning.category is not DeprecationWarning]
-
-
-def test_the_lean_optimiser_equals_torchs_adamw_in_any_memory_layout():
-    torch.manual_seed(0)
-    start = torch.randn(4, 3, 2, 2).contiguous(memory_format=torch.channels_last)
-    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
-    lean, plain = FusedAdamW([{"params": [ours]}], lr=0.2), torch.optim.AdamW([theirs], 0.1)
-    for _ in range(3):
-        theirs.grad = torch.randn(4, 3, 2, 2)
-        lean.descend([theirs.grad], factor=0.5)
-        plain.step()
-    torch.testing.assert_close(ours, theirs)

@@ -56,11 +56,16 @@ def _from_timm(name: str, size: int, pretrained: bool) -> tuple[nn.Module, Chann
 def _from_torchvision(name: str, size: int, pretrained: bool) -> tuple[nn.Module, Channels, Channels]:
     name = name.removeprefix(_TORCHVISION)
     weights = torchvision.models.get_model_weights(name).DEFAULT
-    network = torchvision.models.get_model(name, weights=weights if pretrained else None)
+    # Inception networks get this only with their weights, and a saved hasher is rebuilt without them.
+    options = (
+        {"transform_input": True, "init_weights": False} if name in ("inception_v3", "googlenet") else {}
+    )
+    network = torchvision.models.get_model(name, weights=weights if pretrained else None, **options)
+    if options:  # their auxiliary heads would run while training
+        network.aux_logits, network.AuxLogits, network.aux1, network.aux2 = False, None, None, None
     linear = [path for path, module in network.named_modules() if isinstance(module, nn.Linear)]
     if not linear:
         raise ValueError("it has no linear classifier to remove")
     network.set_submodule(linear[-1], nn.Identity())
-    network.aux_logits = False  # Inception networks otherwise return several outputs while training.
     inputs = weights.transforms()
     return network, inputs.mean, inputs.std

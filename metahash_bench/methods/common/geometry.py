@@ -34,7 +34,7 @@ class Geometry:
         # In float32, LAPACK can return NaN when many features are constant, as border pixels are.
         variances, axes = torch.linalg.eigh((self.donors.T @ self.donors / DONORS).double())
         variances = variances.clamp(min=0) + shrinkage * variances.mean() + 1e-12
-        return (axes * (variances / variances.mean()).rsqrt() @ axes.T).float()
+        return (axes * (variances / variances.mean()).rsqrt() @ axes.T).to(self.donors.dtype)
 
     def metric(self) -> Tensor:
         """A (d, d) map that trusts the covariance as far as the rare classes have rows to back it.
