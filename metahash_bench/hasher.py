@@ -27,13 +27,15 @@ class TrainingSet:
 
     `x` holds finite float32 features (n, d), or images when a backbone is trained. `y` holds class numbers
     0..C-1 (n,) or multi-hot rows (n, C), with no empty class; for an unsupervised method it is empty.
-    `meta` lists the rows whose labels are trusted, if the caller named any.
+    `meta` lists the rows whose labels are trusted, if the caller named any. `unlabelled` holds further
+    rows like `x`, if there are any; an unsupervised method finds them in `x` instead.
     """
 
     x: np.ndarray
     y: np.ndarray
     meta: np.ndarray | None = None
     checkpoint: Path | None = None
+    unlabelled: np.ndarray | None = None
 
     @property
     def multilabel(self) -> bool:
@@ -112,42 +114,55 @@ class Hasher(TransformerMixin, BaseEstimator):
         y: ArrayLike | None = None,
         meta: ArrayLike | None = None,
         checkpoint: str | Path | None = None,
+        unlabelled: ArrayLike | None = None,
     ) -> Self:
         """Learn the hash function.
 
         `y` holds a label of any type per row, or multi-hot rows. `meta` lists the rows of a meta set.
+        `unlabelled` holds more rows like `x`, which a method ignores if it has no use for them.
         A long training saves its progress in the file `checkpoint`, and continues from it.
         """
         self.check()
         for key in self._fitted():
             delattr(self, key)
-        data = replace(
-            self.training_set(x, y, meta), checkpoint=None if checkpoint is None else Path(checkpoint)
-        )
+        data = self.training_set(x, y, meta, unlabelled)
+        data = replace(data, checkpoint=None if checkpoint is None else Path(checkpoint))
         self.learn(data)
         self.n_features_in_ = self._width(data.x)
         return self
 
-    def training_set(self, x: ArrayLike, y: ArrayLike | None, meta: ArrayLike | None) -> TrainingSet:
+    def training_set(
+        self, x: ArrayLike, y: ArrayLike | None, meta: ArrayLike | None, unlabelled: Any = None
+    ) -> TrainingSet:
         """The arguments of `fit`, checked and in the form that `learn` gets."""
         rows = self._rows(x)
         if len(rows) < 2:
             raise InputError(f"training needs at least 2 rows, not {len(rows)}")
         if y is not None and len(labels := np.atleast_1d(y)) != len(rows):
             raise InputError(f"there are {len(rows)} training rows but {len(labels)} labels")
+        rows, more = self._batch(rows, 0, len(rows)), None
+        if unlabelled is not None and len(unlabelled):
+            more = self._batch(self._rows(unlabelled), 0, len(unlabelled))
+            if self._width(more) != self._width(rows):
+                raise InputError(f"x has {rows.shape[1]} features, but unlabelled has {more.shape[1]}")
+            if not self.supervised and isinstance(rows, np.ndarray):
+                rows, more = np.concatenate([rows, more]), None
         return TrainingSet(
-            self._batch(rows, 0, len(rows)),
+            rows,
             self._labels(y) if self.supervised else np.empty(0, np.int64),
             None if meta is None else _meta_rows(meta, len(rows)),
+            unlabelled=more,
         )
 
-    def fit_resuming(self, x: Any, y: ArrayLike, meta: ArrayLike | None, checkpoint: Path) -> None:
+    def fit_resuming(
+        self, x: Any, y: ArrayLike, meta: ArrayLike | None, checkpoint: Path, **more: Any
+    ) -> None:
         """`fit` with a checkpoint that is the caller's own, and so may be thrown away if it is damaged."""
         try:
-            self.fit(x, y, meta=meta, checkpoint=checkpoint)
+            self.fit(x, y, meta=meta, checkpoint=checkpoint, **more)
         except Damaged:
             checkpoint.unlink(missing_ok=True)
-            self.fit(x, y, meta=meta, checkpoint=checkpoint)
+            self.fit(x, y, meta=meta, checkpoint=checkpoint, **more)
 
     def transform(self, x: ArrayLike) -> np.ndarray:
         """Boolean codes of shape (n, bits)."""

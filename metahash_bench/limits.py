@@ -11,7 +11,7 @@ from annotated_types import Interval
 
 from metahash_bench.errors import InputError
 
-MAX_BITS = 1024
+MAX_BITS = 4096
 
 _KINDS = {"integer": "a whole number", "number": "a number", "string": "text", "boolean": "true or false"}
 _BOUNDS = {"minimum": "of at least", "exclusiveMinimum": "above", "maximum": "of at most"}

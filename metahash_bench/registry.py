@@ -18,10 +18,13 @@ T = TypeVar("T", bound=Callable[..., Any])
 class Registry:
     """Each module of `package` registers its own name. Other packages join by the entry point `group`."""
 
-    def __init__(self, kind: str, package: str, group: str) -> None:
+    def __init__(self, kind: str, package: str, group: str, **presets: str) -> None:
+        """`presets` give a module further names, with spaces between."""
         self.kind, self.group = kind, f"metahash_bench.{group}"
+        self.presets = {name: module for module, names in presets.items() for name in names.split()}
         self._folder = Path(__file__).parent.joinpath(*package.split("."))
         self.builtin = {p.stem: f"metahash_bench.{package}.{p.stem}" for p in self._folder.glob("[a-z]*.py")}
+        self.builtin |= {name: self.builtin[module] for name, module in self.presets.items()}
         self.loaded: dict[str, Any] = {}
 
     @cached_property
@@ -47,7 +50,7 @@ class Registry:
         return sorted({*self._modules, *self.loaded})
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.loaded:
+        if (name := self.presets.get(name, name)) not in self.loaded:
             check_choice(self.kind, name, self.names())
             import_module(self._modules[name])
             if name not in self.loaded:
@@ -56,6 +59,8 @@ class Registry:
 
     def describe(self, name: str) -> str:
         """An entry's docstring. A built-in one is read without importing it."""
+        if name in self.presets:
+            return f"As {self.presets[name]}."
         if name not in self.builtin:
             return (self[name].__doc__ or "").strip()
         tree = ast.parse((self._folder / f"{name}.py").read_bytes())
@@ -65,7 +70,13 @@ class Registry:
 
 
 METHODS = Registry("method", "methods", "methods")
-SOURCES = Registry("data source", "data.sources", "sources")
+SOURCES = Registry(
+    "data source",
+    "data.sources",
+    "sources",
+    table="csv tsv parquet",
+    arrays="npy npz mat hdf5 pt safetensors",
+)
 METRICS = Registry("metric", "metrics.derived", "metrics")
 
 register, register_source, register_metric = METHODS.register, SOURCES.register, METRICS.register

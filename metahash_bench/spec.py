@@ -75,15 +75,17 @@ class Protocol:
     queries: Annotated[Literal["test", "random", "balanced"], SPLIT] = "test"
     query_count: Annotated[Size, SPLIT] = 1000
     test_share: Annotated[float, within(0.001, 0.9), SPLIT] = 0.2
+    max_held_out: Annotated[Size, SPLIT] = 10_000
     train_count: Annotated[Size | None, SPLIT] = None
     profile: Annotated[Literal["exponential", "zipf", "step"], SPLIT] = "exponential"
     meta_per_class: Annotated[int, within(0, 10**9), SPLIT] = 10
     extra_meta: Annotated[bool, SPLIT] = False
-    noise_kind: Annotated[Literal["uniform", "flip"], SPLIT] = "uniform"
+    noise_kind: Annotated[Literal["uniform", "flip", "human"], SPLIT] = "uniform"
     database: Annotated[Literal["pool", "train"], SPLIT] = "pool"
     validation: Annotated[bool, SPLIT] = False
     truth: Annotated[Literal["label", "euclidean"], SCORE] = "label"
     neighbours: Annotated[Size, SCORE] = 50
+    unmatched: Annotated[Literal["left_out", "zero"], SCORE] = "left_out"
     k: Annotated[Size | Annotated[tuple[Size | None, ...], MinLen(1)] | None, SCORE] = None
 
     def __post_init__(self) -> None:
@@ -139,7 +141,17 @@ AXES: dict[str, Axis] = dict(marked(RunSpec, Axis))
 CELL = ("method", "weighting", "lam", "variant", *AXES, "seed")
 # The measures that every table has a column for. Registered metrics and further cutoffs add theirs.
 MEASURES = (
-    *("map", "map_head", "map_tail", "fit_seconds", "encode_seconds", "map_strict", "precision_at_k"),
+    *(
+        "map",
+        "map_head",
+        "map_tail",
+        "map_seen",
+        "map_unseen",
+        "fit_seconds",
+        "encode_seconds",
+        "map_strict",
+        "precision_at_k",
+    ),
     *("recall_at_k", "left_out", "distinct_codes", "collapsed"),
 )
 

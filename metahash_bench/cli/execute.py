@@ -5,11 +5,14 @@ import shlex
 import signal
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 import yaml
 
 from metahash_bench.cli.composing import config_of
 from metahash_bench.cli.study import Study
+from metahash_bench.data.summary import summary
 from metahash_bench.progress import say
 from metahash_bench.runs import dispatch, manifest
 from metahash_bench.runs.hashers import make_hasher
@@ -38,6 +41,7 @@ class Execution:
 
     def list_states(self) -> int:
         """A run is outdated if its cell holds another one."""
+        self._describe_data(say)
         stored, counts = self.tracker.latest(self.experiment), Counter[str]()
         current = manifest.current_runs(self.tracker, self.experiment)
         filled = {place for run in current if run.identity in stored for place in run.places}
@@ -51,11 +55,7 @@ class Execution:
         return 0
 
     def complete(self, *, record: bool) -> None:
-        leaks: Counter[str] = Counter()
-        for run in self.runs:
-            leaks |= {run.columns["dataset"]: run.columns["queries_in_training"]}
-        for dataset, count in leaks.items():
-            say(f"warning: {count} queries of {dataset} also appear in the training set")
+        self._describe_data(partial(print, flush=True))
         tracker, experiment = self.tracker, self.experiment
         handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
@@ -69,6 +69,23 @@ class Execution:
             dispatch.clear_up(tracker, experiment)
         finally:
             signal.signal(signal.SIGTERM, handler)
+
+    def _describe_data(self, show: Callable[[str], None]) -> None:
+        """Once for each data set and way to choose its queries."""
+        specs = {
+            (self.loader.dataset(run.spec), run.spec.protocol.queries): run.spec
+            for run in reversed(self.runs)
+        }
+        for (dataset, _), spec in reversed(specs.items()):
+            show(summary(dataset, spec.protocol, spec.seed))
+        for dataset in dict.fromkeys(dataset for dataset, _ in specs):
+            for reason in dataset.unreadable:
+                say(f"left out: {reason}")
+        leaks: Counter[str] = Counter()
+        for run in self.runs:
+            leaks |= {run.columns["dataset"]: run.columns["queries_in_training"]}
+        for name, count in leaks.items():
+            say(f"warning: {count} queries of {name} also appear in the training set")
 
     def exit_status(self) -> int:
         """List every collapsed and failed run."""

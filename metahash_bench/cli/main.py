@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module = import_module(f"metahash_bench.cli.{name}_command")
     module.add_arguments(commands.choices[name])
     args = commands.choices[name].parse_intermixed_args(argv[1:], argparse.Namespace(command_line=argv))
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         import_plugins(*getattr(args, "plugin", []))
         return module.run(args) or 0

@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 from metahash_bench.cli.composing import GROUPS, Config, schema
 from metahash_bench.cli.overrides import literal
 from metahash_bench.cli.presets import Presets
-from metahash_bench.data.sources import is_path, source_settings
+from metahash_bench.data.sources import check_given, is_path, source_settings
 from metahash_bench.errors import InputError
 from metahash_bench.limits import annotations, check, check_choice, states_limits
 from metahash_bench.runs.hashers import declared
@@ -96,8 +96,7 @@ class Reader:
                 )
             dataset["path"] = str(next(filter(Path.exists, copies)))
         for key, setting in self.settings.items():
-            if dataset[key] is None and setting.default is setting.empty:
-                raise InputError(f"dataset={self.source} needs dataset.{key}=…")
+            check_given(self.source, setting, dataset[key])
             if states_limits(setting.annotation):
                 check(f"dataset.{key}", dataset[key], setting.annotation)
         return {k: v for k, v in dataset.items() if k == "source" or v != literal(self.defaults[k])}

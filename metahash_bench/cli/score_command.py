@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from metahash_bench.cli.options import add_plugins
@@ -17,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE[:NAME]",
-        help="query codes, query labels, database codes and database labels (.npy, .npz, .mat or CSV), "
-        "one .npz or .mat file with query_codes, query_labels, db_codes and db_labels, or a run's codes.npz",
+        help="query codes, query labels, database codes and database labels (arrays or CSV), "
+        "one file with query_codes, query_labels, db_codes and db_labels, or a run's codes.npz",
     )
     parser.add_argument("--k", type=int, help="score only the top K (default: the whole database)")
     parser.add_argument("--bits", type=int, help="the code length; needed for codes packed into bytes")
@@ -26,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--header",
         choices=("codes", "labels", "both", "none"),
         help="the CSV files that start with a header row; needed if it looks like data",
+    )
+    parser.add_argument(
+        "--unmatched",
+        choices=("left_out", "zero"),
+        help="what a query without any relevant item scores (default: left_out)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--log", metavar="NAME", help="record the result as a run of the method NAME")
@@ -41,6 +47,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("to record a run, give both --log NAME and --dataset NAME")
 
     from metahash_bench.data.sources.common.code_reader import locate, read_task
+    from metahash_bench.metrics.copies import Copies
     from metahash_bench.metrics.packing import pack, unpack
     from metahash_bench.metrics.retrieval import by_label, by_neighbour
     from metahash_bench.metrics.scores import score_task, task_bounds
@@ -54,19 +61,24 @@ def run(args: argparse.Namespace) -> None:
         if "neighbours" in stored
         else by_label(*arrays)
     )
+    if "db_keys" in stored:
+        task = replace(task, copies=Copies.of(stored["query_keys"], stored["db_keys"]))
+    unmatched = args.unmatched or stored.get("unmatched", "left_out")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        scores = score_task(task, k, metrics=METRICS.names())
+        scores = score_task(task, k, metrics=METRICS.names()).with_unmatched(unmatched)
     for warning in caught:
         print(f"warning: {warning.message}", file=sys.stderr)
     result: dict[str, Any] = {"queries": len(task.queries), "database": len(task.database), "bits": task.bits}
-    result |= dict(zip(("map_worst", "map_best"), task_bounds(task, k), strict=True))
+    share = 1 - scores.left_out / len(task.queries) if unmatched == "zero" else 1
+    worst, best = task_bounds(task, k)
+    result |= {"map_worst": share * worst, "map_best": share * best, "unmatched": unmatched}
     result |= {
         key: value for key, value in vars(scores).items() if key not in ("ap", "metrics")
     } | scores.metrics
     if args.log:
         from metahash_bench.runs.external import log_external
 
-        result["run_id"] = log_external(args.log, args.dataset, args.experiment, scores, arrays)
+        result["run_id"] = log_external(args.log, args.dataset, args.experiment, scores, arrays, unmatched)
     print(json.dumps(result, default=list) if args.json else _text(result))
 
 
@@ -93,7 +105,8 @@ def _text(result: dict[str, Any]) -> str:
     width = max(map(len, rows))
     lines += [f"{name:<{width}}  {result[key]:.4f}" for name, key in rows.items()]
     if result["left_out"]:
-        lines.append(f"queries left out, as no database item shares their label: {result['left_out']:,}")
+        fate = "that score 0" if result["unmatched"] == "zero" else "left out"
+        lines.append(f"queries {fate}, as no database item shares their label: {result['left_out']:,}")
     if "run_id" in result:
         lines.append(f"recorded as run {result['run_id']}")
     return "\n".join(lines)

@@ -1,6 +1,6 @@
-"""Labelled images or feature vectors, with whatever split their source gives."""
+"""Images or feature vectors, with whatever labels and parts their source gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,16 +9,20 @@ from numpy.typing import ArrayLike
 
 from metahash_bench.data.images.collection import ArrayImages, Images
 from metahash_bench.data.images.fingerprints import row_fingerprints
-from metahash_bench.data.labels import encode_labels, texts
+from metahash_bench.data.labels import UNLABELLED, encode_classes, texts, without_empty_classes
+from metahash_bench.data.matrix import feature_matrix
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError
+
+PARTS = ("test", "train", "database", "trusted")
 
 
 @dataclass(eq=False)
 class Dataset:
-    """`labels` are int64 (n,) class numbers or bool (n, classes); the splits are row numbers.
+    """`labels` are int64 (n,) class numbers, with -1 for none, or bool (n, classes). Parts are row numbers.
 
     Without `test`, the protocol holds queries out. Without `train` and `database`, all other rows are both.
+    The labels of the `trusted` rows are known to be right.
     """
 
     name: str
@@ -29,35 +33,36 @@ class Dataset:
     test: np.ndarray | None = None
     train: np.ndarray | None = None
     database: np.ndarray | None = None
+    trusted: np.ndarray | None = None
+    ids: np.ndarray | None = None  # the user's own text for each row
+    human_labels: np.ndarray | None = None  # (sets, n), partly wrong
+    unreadable: list[str] = field(default_factory=list)  # why each image that was left out is
 
     @classmethod
     def of(
-        cls, x: ArrayLike | Images, y: ArrayLike, class_names: ArrayLike | None = None, **parts: Any
+        cls,
+        x: ArrayLike | Images,
+        y: ArrayLike | None = None,
+        class_names: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        **parts: Any,
     ) -> Self:
-        """From features (n, d) or images, labels of any form, and rows for `test`, `train` and `database`."""
+        """From features (n, d) or images, labels of any form, and the rows of each of `PARTS`."""
         data = x if isinstance(x, Images) else np.asarray(x)
-        dataset = cls("", *_classes(y, None if class_names is None else texts(class_names)))
-        if isinstance(data, Images):
-            dataset.images = data
-        elif data.dtype.kind not in "biuf" or data.ndim not in (2, 3, 4) or not data.size:
-            raise InputError(
-                f"the data is {data.dtype} of shape {data.shape}; "
-                "give numbers of shape (n, features) or (n, height, width[, channels])"
-            )
-        elif data.shape[2:] in [(), (1, 1)]:
-            dataset.features = _features(data.reshape(len(data), -1))
-        else:
-            dataset.images = ArrayImages.of(data)
-        if len(data) != len(dataset.labels):
-            raise InputError(f"there are {len(data)} rows but {len(dataset.labels)} labels")
+        data = data if isinstance(data, Images) else checked_data([data])
+        names = None if class_names is None else texts(class_names)
+        dataset = cls("", *encode_classes(np.full(len(data), UNLABELLED) if y is None else y, names))
+        dataset.images, dataset.features = (data, None) if isinstance(data, Images) else (None, data)
+        dataset.ids = None if ids is None else np.array(texts(ids))
+        for what, given in {"labels": dataset.labels, "ids": dataset.ids}.items():
+            if given is not None and len(given) != len(data):
+                raise InputError(f"there are {len(data)} rows but {len(given)} {what}")
         for part, rows in parts.items():
             try:
-                getattr(dataset, part)
+                PARTS.index(part)
                 setattr(dataset, part, None if rows is None else np.unique(np.arange(len(data))[rows]))
-            except (IndexError, AttributeError) as error:
-                raise InputError(
-                    f"test, train and database each take row numbers; {part}: {error}"
-                ) from error
+            except (IndexError, ValueError) as error:
+                raise InputError(f"{', '.join(PARTS)} each take row numbers; {part}: {error}") from error
         return dataset
 
     @cached_property
@@ -71,52 +76,47 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """Content, labels and given splits. Names and paths do not count."""
-        return digest(self.row_keys, self.labels, self.test, self.train, self.database)
+        """Content, labels and given parts. Names and paths do not count."""
+        return digest(self.row_keys, self.labels, *(getattr(self, part) for part in PARTS))
 
     def classes(self, row: int) -> list[int]:
-        return np.flatnonzero(self.labels[row]).tolist() if self.labels.ndim == 2 else [int(self.labels[row])]
+        own = self.labels[row]
+        return np.flatnonzero(own).tolist() if own.ndim else [int(own)] * int(own != UNLABELLED)
 
     def label(self, row: int) -> str:
         return ", ".join(self.class_names[number] for number in self.classes(row))
 
-    def check(self) -> None:
-        """Refuse classes that leave nothing to learn or to retrieve."""
-        if len(self.class_names) < 2:
-            found = f"only one class, {self.class_names[0]!r}" if self.class_names else "no classes"
-            raise InputError(f"{self.name} has {found}; at least two are needed")
-        if self.labels.ndim == 1:
-            pool = self.labels if self.test is None else np.delete(self.labels, self.test)
-            if self.train is not None:
-                pool = self.labels[self.train]
-            counts = np.bincount(pool, minlength=len(self.class_names))
-            if empty := [repr(self.class_names[number]) for number in np.flatnonzero(counts == 0)]:
-                listed = ", ".join(empty[:5]) + (f" and {len(empty) - 5} more" if len(empty) > 5 else "")
-                raise InputError(f"{self.name} has an empty class, with nothing to train on: {listed}")
+    def without(self, rows: ArrayLike) -> Self:
+        return self.take(np.delete(np.arange(len(self.labels)), np.asarray(rows, np.int64)))
+
+    def take(self, kept: np.ndarray) -> Self:
+        """Of a data set of images, these rows in this order."""
+        assert self.images is not None
+        parts: Any = {
+            part: np.flatnonzero(np.isin(kept, own))
+            for part in PARTS
+            if (own := getattr(self, part)) is not None
+        }
+        parts["labels"], parts["class_names"] = without_empty_classes(self.labels[kept], self.class_names)
+        parts["ids"] = None if self.ids is None else self.ids[kept]
+        parts["human_labels"] = None if self.human_labels is None else self.human_labels[:, kept]
+        return replace(self, images=self.images.take(kept), **parts)
+
+    def readable(self) -> Self:
+        """Less the images that cannot be decoded."""
+        if self.images is None or not (reasons := self.images.unreadable()):
+            return self
+        return replace(self.without(list(reasons)), unreadable=list(reasons.values()))
 
 
-def _classes(y: ArrayLike, names: list[str] | None) -> tuple[np.ndarray, list[str]]:
-    """Labels and class names. Values that mostly mean "unlabelled" or a measurement are no classes."""
-    labels, values = encode_labels(y)
-    if isinstance(values[0], str):
-        if not values[0]:
-            raise InputError(f"row {labels.argmin()} has a blank label")
-        return labels, values
-    if fractions := [value for value in values if value % 1]:
-        raise InputError(f"one label is {fractions[0]}, which is not a whole number")
-    numbers = list(map(int, values))
-    if numbers[0] < 0 and (names or numbers != [-1, 1]):
-        raise InputError(f"one label is {numbers[0]}; remove unlabelled rows and number classes from 0")
-    if names and (numbers[-1] >= len(names) or (labels.ndim == 2 and len(names) != len(numbers))):
+def checked_data(parts: list[np.ndarray]) -> np.ndarray | Images:
+    """Arrays whose rows have one shape, joined as features or as images."""
+    first = parts[0]
+    if any(part.dtype.kind not in "biuf" for part in parts) or first.ndim not in (2, 3, 4) or not first.size:
         raise InputError(
-            f"the labels run to {numbers[-1]}, but {len(names)} class names stand for 0 to {len(names) - 1}"
+            f"the data is {first.dtype} of shape {first.shape}; "
+            "give numbers of shape (n, features) or (n, height, width[, channels])"
         )
-    return np.take(numbers, labels) if names and labels.ndim == 1 else labels, names or texts(numbers)
-
-
-def _features(data: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        features = np.ascontiguousarray(data, np.float32)
-    if (bad := np.flatnonzero(~np.isfinite(features).all(1))).size:
-        raise InputError(f"{len(bad)} rows have NaN or infinite features, first row {bad[0]}")
-    return features
+    if first.shape[2:] in [(), (1, 1)] or first.shape[1:-1] == (1,):
+        return feature_matrix([part.reshape(len(part), -1) for part in parts])
+    return ArrayImages.of(first if len(parts) == 1 else np.concatenate(parts))

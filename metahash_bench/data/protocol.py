@@ -3,9 +3,22 @@
 import numpy as np
 
 from metahash_bench.data.dataset import Dataset
+from metahash_bench.data.labels import has_label
 from metahash_bench.data.queues import Queues, Stream, evenly, without
 from metahash_bench.errors import InputError
 from metahash_bench.spec import Protocol
+
+
+def truth_of(dataset: Dataset, protocol: Protocol) -> str:
+    return protocol.truth if dataset.class_names else "euclidean"
+
+
+def given_queries(dataset: Dataset, protocol: Protocol) -> np.ndarray | None:
+    """The test part, unless its labels are needed and were withheld, as in a contest."""
+    if dataset.test is None or protocol.queries != "test":
+        return None
+    is_withheld = len(dataset.test) and not has_label(dataset.labels[dataset.test]).any()
+    return None if is_withheld and truth_of(dataset, protocol) == "label" else dataset.test
 
 
 def set_aside(dataset: Dataset, protocol: Protocol, seed: int) -> tuple[np.ndarray, ...]:
@@ -14,19 +27,25 @@ def set_aside(dataset: Dataset, protocol: Protocol, seed: int) -> tuple[np.ndarr
     Under `validation`, the last two leave out every row that is a test query under any seed.
     """
     everything = np.arange(len(dataset.labels))
-    if protocol.queries != "test":
-        queries, reserve = _drawn(dataset.labels, protocol, seed)
-        rest = without(everything, reserve if protocol.validation else queries)
-        return queries, rest, rest
-    if dataset.test is not None:
-        queries = dataset.test
-    else:
-        # Like a given test split, this one ignores the seed.
-        queues = Queues(dataset.labels, everything, Stream.QUERIES.rng(0))
-        share = np.rint(queues.sizes * protocol.test_share).astype(np.int64)
-        queries = queues.first(np.minimum(np.maximum(share, 1), queues.sizes - 1))
+    if (queries := given_queries(dataset, protocol)) is None:
+        candidates = everything[has_label(dataset.labels)] if dataset.class_names else everything
+        if protocol.queries != "test":
+            queries, reserve = (
+                candidates[rows] for rows in _drawn(dataset.labels[candidates], protocol, seed)
+            )
+            rest = without(everything, reserve if protocol.validation else queries)
+            return queries, rest, rest
+        queries = _held_out(dataset, candidates, protocol)
     given = (everything if rows is None else np.unique(rows) for rows in (dataset.train, dataset.database))
     return np.unique(queries), *(without(rows, queries) for rows in given)
+
+
+def _held_out(dataset: Dataset, rows: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """Like a given test split, this one ignores the seed. Trusted rows are the last to be taken."""
+    untrusted = None if dataset.trusted is None else without(rows, dataset.trusted)
+    queues = Queues(dataset.labels, rows, Stream.QUERIES.rng(0), untrusted)
+    share = np.rint(queues.sizes * min(protocol.test_share, protocol.max_held_out / len(rows)))
+    return queues.first(np.minimum(np.maximum(share.astype(np.int64), 1), queues.sizes - 1))
 
 
 def _drawn(labels: np.ndarray, protocol: Protocol, seed: int) -> tuple[np.ndarray, np.ndarray]:

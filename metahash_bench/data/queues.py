@@ -15,15 +15,26 @@ class Stream(IntEnum):
 
 
 class Queues:
-    """Rows shuffled into one queue per class. A multi-label row joins the queue of its rarest label."""
+    """Rows shuffled into one queue per class. A multi-label row joins the queue of its rarest label.
 
-    def __init__(self, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
+    Rows that are among `ahead` stand at the front.
+    """
+
+    def __init__(
+        self, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator, ahead: np.ndarray | None = None
+    ) -> None:
         shuffled = rng.permutation(rows)
-        group = labels[shuffled] if labels.ndim == 1 else _rarest_label(labels[shuffled])
+        if ahead is not None:
+            shuffled = shuffled[np.argsort(np.isin(shuffled, ahead, invert=True), kind="stable")]
+        group = labels[shuffled] + 1 if labels.ndim == 1 else _rarest_label(labels[shuffled])
         sizes = np.bincount(group)
         self.sizes = sizes[sizes > 0]
         self._rows = shuffled[np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")]
         self._place = np.arange(len(rows)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
+
+    def count(self, rows: np.ndarray) -> np.ndarray:
+        """How many of these rows each queue holds."""
+        return np.add.reduceat(np.isin(self._rows, rows), np.cumsum(self.sizes) - self.sizes, dtype=np.int64)
 
     def split(self, counts: np.ndarray) -> list[np.ndarray]:
         """The first rows of each queue."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from metahash_bench.errors import InputError
+from metahash_bench.limits import check_choice
 
 # A product that is whole on paper, such as 490 * (1 / 49), can land just below it in floating point.
 _ROUNDING = 1e-9
@@ -51,3 +52,12 @@ def corrupt(
         )
     position[candidates[:count]] += steps[:count]
     return classes[position % len(classes)]
+
+
+def human_labels(given: np.ndarray | None, labels: np.ndarray, rate: float) -> np.ndarray:
+    """Among the sets of labels that people gave, the first whose share of wrong ones is `rate`."""
+    if given is None:
+        raise InputError("protocol.noise_kind=human needs dataset=cifar10 and dataset.human_labels")
+    rates = [round(float((own != labels)[own >= 0].mean()), 2) for own in given]
+    check_choice("rate of human noise", rate, [0, *dict.fromkeys(rates)])
+    return given[rates.index(rate)]

@@ -1,13 +1,14 @@
 """The split stage: training rows, meta set, database and queries, from the labels, a protocol and a seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from metahash_bench.data.dataset import Dataset
-from metahash_bench.data.protocol import set_aside
+from metahash_bench.data.labels import class_sizes, has_label
+from metahash_bench.data.protocol import set_aside, truth_of
 from metahash_bench.data.queues import Queues, Stream, evenly, without
-from metahash_bench.data.skew import corrupt, thinned_counts
+from metahash_bench.data.skew import corrupt, human_labels, thinned_counts
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError
 from metahash_bench.limits import annotations, check
@@ -19,8 +20,9 @@ MAX_VALIDATION_QUERIES = 5000
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`train`, `database` and `queries` are rising data set rows; `meta` holds positions in `train`.
+    """`train`, `unlabelled`, `database` and `queries` are rising data set rows.
 
+    `meta` holds positions in `train`, and is `trusted` if its labels are known to be right.
     `train_labels` include the noise. `class_counts` count the training rows by their true labels.
     """
 
@@ -31,12 +33,17 @@ class Split:
     queries: np.ndarray
     class_counts: np.ndarray
     digest: str
+    unlabelled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    trusted: bool = False
 
     @property
     def realised_ratio(self) -> float:
         """Largest over smallest class in the training set, meta rows included."""
-        counts = self.class_counts[self.class_counts > 0]
-        return float(counts.max() / counts.min())
+        return ratio_of(self.class_counts)
+
+
+def ratio_of(counts: np.ndarray) -> float:
+    return float(counts.max() / counts[counts > 0].min()) if counts.any() else 1.0
 
 
 def make_split(dataset: Dataset, protocol: Protocol, imbalance: float, noise: float, seed: int) -> Split:
@@ -44,62 +51,81 @@ def make_split(dataset: Dataset, protocol: Protocol, imbalance: float, noise: fl
     for name, value in {"imbalance": imbalance, "noise": noise, "seed": seed}.items():
         check(name, value, dict(annotations(RunSpec))[name])
     labels = dataset.labels
-    if labels.ndim == 2 and (imbalance != 1 or noise):
-        raise InputError("thinning and label noise need one label per image; use imbalance=1 and noise=0")
     queries, pool, database = set_aside(dataset, protocol, seed)
-    _check_pool(labels[pool], protocol, noise)
+    known = has_label(labels[pool])
+    if (labels.ndim == 2 or not known.any()) and (imbalance != 1 or noise):
+        raise InputError("thinning and label noise need one label per image; use imbalance=1 and noise=0")
+    pool, unlabelled = (pool[known], pool[~known]) if known.any() else (pool, pool[:0])
+    _check_pool(dataset, pool, protocol, noise)
 
-    queues = Queues(labels, pool, Stream.ORDER.rng(seed))
-    sizes = queues.sizes if protocol.train_count is None else evenly(protocol.train_count, queues.sizes)
-    extra = np.minimum(protocol.meta_per_class * protocol.extra_meta, sizes // 2)
-    counts = sizes if imbalance == 1 else extra + thinned_counts(sizes - extra, protocol.profile, imbalance)
+    vouched = (
+        dataset.trusted if dataset.trusted is not None and np.isin(dataset.trusted, pool).any() else None
+    )
+    queues = Queues(labels, pool, Stream.ORDER.rng(seed), vouched)
+    counts, meta_counts = _counts(queues, protocol, imbalance, vouched)
     if protocol.validation:
         # Queries leave from the back of each queue, so only classes that train on nearly all rows lose any.
-        total = int(VALIDATION_SHARE * np.median(queues.sizes) * len(sizes))
+        total = int(VALIDATION_SHARE * np.median(queues.sizes) * len(counts))
         held = evenly(min(total, MAX_VALIDATION_QUERIES), queues.sizes // 2)
         counts, queries = np.minimum(counts, queues.sizes - held), queues.last(held)
         database = without(database, queries)
     train = queues.first(counts)
-    meta_rows = queues.first(extra) if protocol.extra_meta else _inner_meta(queues, counts, protocol)
+    meta_counts = np.minimum(meta_counts, counts) * known.any()
+    meta_rows = queues.first(meta_counts) if protocol.extra_meta else _balanced(queues, meta_counts)
+    meta = np.searchsorted(train, meta_rows)
     database = train if protocol.database == "train" else database
-    _check_sizes(queries, database, protocol)
+    _check_sizes(queries, database, truth_of(dataset, protocol), protocol)
 
     train_labels = labels[train]
-    if labels.ndim == 2:
-        class_counts = train_labels.sum(axis=0)
-        meta_rows = meta_rows[labels[meta_rows].any(axis=1)]
-    else:
-        class_counts = np.bincount(train_labels, minlength=len(dataset.class_names))
-    meta = np.searchsorted(train, meta_rows)
-    if noise:
+    class_counts = class_sizes(train_labels, len(dataset.class_names))
+    if noise and protocol.noise_kind == "human":
+        train_labels = human_labels(dataset.human_labels, labels, noise)[train]
+        train_labels[meta] = labels[meta_rows]
+    elif noise:
         train_labels = corrupt(train_labels, meta, protocol.noise_kind, noise, Stream.NOISE.rng(seed))
     rows = train, train_labels, meta, database, queries
-    return Split(*rows, class_counts, digest(protocol.database, *rows))
+    trusted = bool(len(meta) and (noise or vouched is not None))
+    identity = digest(protocol.database, *rows, *[unlabelled] * bool(len(unlabelled)))
+    return Split(*rows, class_counts, identity, unlabelled, trusted)
 
 
-def _inner_meta(queues: Queues, counts: np.ndarray, protocol: Protocol) -> np.ndarray:
-    """Some of each class's training rows. A class that has too few repeats them, so all count equally."""
-    counts = np.minimum(counts, protocol.meta_per_class)
-    return np.sort(np.concatenate([np.resize(rows, counts.max()) for rows in queues.split(counts)]))
+def _counts(
+    queues: Queues, protocol: Protocol, imbalance: float, trusted: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many rows of each queue are for training, and how many of those may be meta rows."""
+    sizes = queues.sizes if protocol.train_count is None else evenly(protocol.train_count, queues.sizes)
+    meta = np.full(len(sizes), protocol.meta_per_class)
+    if trusted is not None and protocol.meta_per_class:
+        # A class with few repeats them up to the largest count, which the median keeps small.
+        meta = np.minimum(own := queues.count(trusted), max(protocol.meta_per_class, int(np.median(own))))
+    extra = np.minimum(meta * protocol.extra_meta, sizes // 2)
+    counts = sizes if imbalance == 1 else extra + thinned_counts(sizes - extra, protocol.profile, imbalance)
+    return counts, extra if protocol.extra_meta else meta
 
 
-def _check_pool(labels: np.ndarray, protocol: Protocol, noise: float) -> None:
-    if len(labels) < 2:
-        raise InputError(f"training needs at least 2 rows, and {len(labels)} are left beside the queries")
-    classes = np.count_nonzero(labels.any(axis=0) if labels.ndim == 2 else np.bincount(labels))
-    if classes < (2 if protocol.truth == "label" or noise else 1):
+def _balanced(queues: Queues, counts: np.ndarray) -> np.ndarray:
+    """The first rows of each queue. A class that has too few repeats them, so all count equally."""
+    repeated = [np.resize(rows, counts.max() if len(rows) else 0) for rows in queues.split(counts)]
+    return np.sort(np.concatenate(repeated))
+
+
+def _check_pool(dataset: Dataset, pool: np.ndarray, protocol: Protocol, noise: float) -> None:
+    if len(pool) < 2:
+        raise InputError(f"training needs at least 2 rows, and {len(pool)} are left beside the queries")
+    classes = np.count_nonzero(class_sizes(dataset.labels[pool], len(dataset.class_names)))
+    if classes == 1 and (protocol.truth == "label" or noise):
         raise InputError(
-            f"the training pool holds {classes} class(es), and scoring by label or label noise needs two; "
+            "the training pool holds 1 class, and scoring by label or label noise needs two; "
             "for data of one class use protocol.truth=euclidean"
         )
 
 
-def _check_sizes(queries: np.ndarray, database: np.ndarray, protocol: Protocol) -> None:
+def _check_sizes(queries: np.ndarray, database: np.ndarray, truth: str, protocol: Protocol) -> None:
     if not len(queries):
         raise InputError("there are no queries: the test split is empty, or no class has a row to spare")
     if not len(database):
         raise InputError("the database is empty")
-    if protocol.truth == "euclidean" and protocol.neighbours >= len(database):
+    if truth == "euclidean" and protocol.neighbours >= len(database):
         raise InputError(
             f"protocol.neighbours must be below the {len(database)} database rows, not {protocol.neighbours}"
         )

@@ -27,8 +27,9 @@ class Histograms:
         queries, database = task.queries, task.database
         first = np.arange(len(queries))
         if task.neighbours is None:
+            own = [task.copies.start.view(np.uint64)] if task.copies else []
             first = first_equal(
-                np.column_stack([queries.codes, queries.classes.view(np.uint64), queries.labels])
+                np.column_stack([queries.codes, queries.classes.view(np.uint64), queries.labels, *own])
             )
         repeats = np.bincount(first, minlength=len(queries))
         rows = np.flatnonzero(repeats)
@@ -101,7 +102,20 @@ class Histograms:
             for q, rows in enumerate(self.task.neighbours[self.rows[block]]):
                 distances = _weights(self.task.database.codes[rows] ^ codes[q])
                 relevant[q] = np.bincount(distances, minlength=bits + 1)
-        return found, relevant
+        return self._without_copies(self.rows[block], found, relevant)
+
+    def _without_copies(self, queries: np.ndarray, *counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """They move to a last tie of their own, as irrelevant items, so that rankings stay equally long."""
+        task, (found, relevant) = self.task, counts
+        if task.copies is None:
+            return found, relevant
+        for q in np.flatnonzero(task.copies.count[queries]):
+            rows = task.copies.rows(queries[q])
+            distances = _weights(task.database.codes[rows] ^ task.queries.codes[queries[q]])
+            np.subtract.at(found[q], distances, 1)
+            np.subtract.at(relevant[q], distances[task.relevant(queries[q], rows)], 1)
+        moved = task.copies.count[queries].astype(np.int32)
+        return np.column_stack([found, moved]), np.column_stack([relevant, 0 * moved])
 
 
 def _arrange(

@@ -28,7 +28,7 @@ WORDS = 4
 LANES = 64 * WORDS
 STRIPS = 24  # vectors per tile; below 32, or the per-byte counters overflow
 TILE = LANES * STRIPS
-MIN_DIGITS, _MAX_DIGITS = 3, 10  # of a level, which takes bits // 2 + 1 values
+MIN_DIGITS, _MAX_DIGITS = 3, 12  # of a level, which takes bits // 2 + 1 values
 PRESENT = 15  # the plane of `Database.levels` that is set for items and unset for padding
 
 _VECTOR = ir.VectorType(ir.IntType(64), WORDS)

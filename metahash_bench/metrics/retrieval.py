@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from metahash_bench.data.labels import encode_labels
 from metahash_bench.errors import InputError
+from metahash_bench.metrics.copies import Copies
 from metahash_bench.metrics.packing import as_array, pack, pack_flags
 
 MAX_ITEMS = 2**31 - 1
@@ -33,6 +34,14 @@ class Retrieval:
     database: Items
     bits: int
     neighbours: np.ndarray | None = None
+    copies: Copies | None = None
+
+    def relevant(self, query: int, rows: np.ndarray) -> np.ndarray:
+        """Whether each of these database rows is a true match."""
+        if self.neighbours is not None:
+            return np.isin(rows, self.neighbours[query])
+        shared = (self.database.labels[rows] & self.queries.labels[query]).any(axis=1)
+        return shared | (self.database.classes[rows] == self.queries.classes[query])
 
 
 def by_label(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -42,6 +42,16 @@ class Scores:
     distinct_codes: int
     collapsed: bool
     metrics: dict[str, float]  # the registered ones that were asked for
+
+    def with_unmatched(self, rule: str) -> "Scores":
+        """Under the rule "zero", the queries that were left out score 0, as in most published code."""
+        if rule != "zero":
+            return self
+        share = 1 - self.left_out / len(self.ap)
+        names = ("map", "map_strict", "precision_at_k", "recall_at_k", "radius_precision", "radius_recall")
+        means = {name: value * share for name in names if (value := getattr(self, name)) is not None}
+        metrics = {name: value * share for name, value in self.metrics.items()}
+        return replace(self, ap=np.nan_to_num(self.ap), metrics=metrics, **means)
 
     def at_cutoff(self) -> dict[str, float]:
         """The measures that depend on `k`."""
@@ -113,7 +123,7 @@ def score_task(
     values, derived = (np.full((len(histograms.rows), width), np.nan) for width in (4, len(functions)))
 
     def use(block: slice, found: np.ndarray, relevant: np.ndarray) -> np.ndarray:
-        sums = np.zeros((2, task.bits + 1))
+        sums = np.zeros((2, found.shape[1]))
         ties.fill_means(found, relevant, depth, harmonic, histograms.repeats[block], values[block], sums)
         if functions and (scored := relevant.any(axis=1)).any():
             ranking = Ranking(found[scored].astype(np.int64), relevant[scored].astype(np.int64), depth)
@@ -126,7 +136,7 @@ def score_task(
                         f"the metric {function.name} must return one finite number for each query"
                     )
                 derived[block][scored, column] = result
-        return sums
+        return sums[:, : task.bits + 1]
 
     curves = sum(histograms.map(use, threads), np.zeros((2, task.bits + 1)))
     per_query = values.take(histograms.inverse, axis=0)

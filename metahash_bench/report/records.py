@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -18,6 +18,10 @@ _TEXT = (
     *("variant", "label", "database_codes", "truth", "split", "run_id"),
 )
 _NUMBERS = ("lam", "k", *AXES, "seed", "realised_imbalance", "map", "map_head", "map_tail", "fit_seconds")
+FACTS = [
+    *("queries_in_database", "queries_in_training", "unlabelled_queries", "unlabelled_in_database"),
+    *("unlabelled_rows", "unreadable_images", "meta_trusted", "unmatched", "left_out"),
+]
 
 
 class Setting(tuple[float | None, ...]):
@@ -86,6 +90,7 @@ class Run:
     tail: float
     seconds: float
     run_id: str
+    facts: dict[str, Any]  # those of FACTS that the run has
 
     @property
     def finished(self) -> bool:
@@ -115,7 +120,8 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
         results = results.assign(map=results[metric], map_head=math.nan, map_tail=math.nan)
     frame, runs = _typed(results), []
     learned_labels = set(frame.label[frame.database_codes == "learned"])
-    for row in frame.itertuples():
+    facts = results.reindex(columns=FACTS).to_dict("records")
+    for row, own in zip(frame.itertuples(), facts, strict=True):
         # A run that never started may not say which codes it would have used.
         learned = row.database_codes == "learned" if row.database_codes else row.label in learned_labels
         mark = LEARNED_MARK if learned else ""
@@ -143,6 +149,7 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
                 tail=row.map_tail,
                 seconds=row.fit_seconds,
                 run_id=row.run_id,
+                facts={name: value for name, value in own.items() if pd.notna(value) and value},
             )
         )
     return runs

@@ -113,7 +113,26 @@ def _notes(entries: list[Entry], win_mark: str) -> list[str]:
         TUNED_NOTE: any(run.tuned for run in runs),
         f"{NOT_PLANNED}: not part of the experiment.": len(runs) < len(entries),
     }
-    return [note for note, applies in notes.items() if applies]
+    return [note for note, applies in notes.items() if applies] + _about_the_data(runs)
+
+
+def _about_the_data(runs: list[Run]) -> list[str]:
+    def most(fact: str) -> int:
+        return int(max((run.facts.get(fact, 0) for run in runs), default=0))
+
+    is_zero = any(run.facts.get("unmatched") == "zero" for run in runs)
+    fate = "they score 0" if is_zero else "they are left out, and protocol.unmatched=zero scores them 0"
+    counts = {
+        "Queries also in the database: {:,}; none finds itself.": most("queries_in_database"),
+        "Queries also in the training set: {:,}.": most("queries_in_training"),
+        f"Queries without a label: {{:,}}; {fate}.": most("unlabelled_queries"),
+        f"Queries whose class the database lacks: {{:,}}; {fate}.": most("left_out")
+        - most("unlabelled_queries"),
+        "Database rows without a label: {:,}; they match no query.": most("unlabelled_in_database"),
+        "Rows that methods may use without labels: up to {:,}.": most("unlabelled_rows"),
+        "Unreadable images left out: {:,}.": most("unreadable_images"),
+    }
+    return [note.format(count) for note, count in counts.items() if count > 0]
 
 
 def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table:

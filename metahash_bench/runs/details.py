@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from metahash_bench.data.labels import class_sizes
+
 if TYPE_CHECKING:
+    from metahash_bench.metrics.retrieval import Retrieval
     from metahash_bench.runs.inputs import Inputs
 
 EXAMPLES_PER_END = 3
@@ -23,13 +26,11 @@ def ui_curves(details: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
     return {key: list(zip(*curve, strict=True)) for key, curve in curves.items()}
 
 
-def example_queries(
-    inputs: "Inputs", query_codes: np.ndarray, db_codes: np.ndarray, neighbours: np.ndarray | None
-) -> list[dict[str, Any]]:
+def example_queries(inputs: "Inputs", task: "Retrieval") -> list[dict[str, Any]]:
     """The first query of the largest and smallest classes, so that all methods show the same ones."""
     dataset, split = inputs.features.dataset, inputs.split
     asked = dataset.labels[split.queries]
-    present = asked.any(axis=0) if asked.ndim == 2 else np.bincount(asked, minlength=len(split.class_counts))
+    present = class_sizes(asked, len(split.class_counts))
     order = [number for number in np.argsort(-split.class_counts, kind="stable") if present[number]]
     count = min(EXAMPLES_PER_END, len(order) // 2)
     # Ties are shown in a random order: the database is often sorted by class.
@@ -38,13 +39,13 @@ def example_queries(
     for place, number in enumerate(order[:count] + order[len(order) - count :]):
         query = int(np.argmax(asked[:, number] if asked.ndim == 2 else asked == number))
         row = int(split.queries[query])
-        distances = np.einsum("ij->i", db_codes ^ query_codes[query], dtype=np.int16)
-        retrieved = []
-        for position in shuffle[np.argsort(distances[shuffle], kind="stable")[:RETRIEVED]]:
+        distances = np.einsum(
+            "ij->i", np.bitwise_count(task.database.codes ^ task.queries.codes[query]), dtype=np.int16
+        )
+        others = shuffle[~np.isin(shuffle, task.copies.rows(query))] if task.copies else shuffle
+        retrieved, nearest = [], others[np.argsort(distances[others], kind="stable")[:RETRIEVED]]
+        for position, relevant in zip(nearest, task.relevant(query, nearest).tolist(), strict=True):
             match = int(split.database[position])
-            relevant = bool({*dataset.classes(row)} & {*dataset.classes(match)})
-            if neighbours is not None:
-                relevant = position in neighbours[query]
             distance = int(distances[position])
             retrieved.append(
                 {"row": match, "label": dataset.label(match), "distance": distance, "relevant": relevant}

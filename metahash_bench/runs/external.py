@@ -11,7 +11,14 @@ from metahash_bench.runs import artifacts
 from metahash_bench.runs.tracking import Record, Tracker, check_experiment, run_lock
 
 
-def log_external(name: str, dataset: str, experiment: str, scores: Scores, arrays: list[np.ndarray]) -> str:
+def log_external(
+    name: str,
+    dataset: str,
+    experiment: str,
+    scores: Scores,
+    arrays: list[np.ndarray],
+    unmatched: str = "left_out",
+) -> str:
     """Return the run's id. Later codes with the same name, labels and bit count take its place in reports."""
     check_experiment(experiment)
     query_codes, query_labels, db_codes, db_labels = arrays
@@ -36,10 +43,18 @@ def log_external(name: str, dataset: str, experiment: str, scores: Scores, array
         "comparison": digest(dataset, data, scores.k),
         "split": data,
     }
+    if unmatched == "zero":
+        columns |= {"unmatched": unmatched, "comparison": digest(columns["comparison"], unmatched)}
     tags = {"kind": "external", "cell": digest(columns), "columns": json.dumps(columns)}
     tags |= artifacts.provenance()
     identity = digest(tags["cell"], query_codes, db_codes)
-    kept = {"query_labels": labels[:count], "db_labels": labels[count:], "ap": scores.ap, "k": scores.k}
+    kept: dict[str, object] = {
+        "query_labels": labels[:count],
+        "db_labels": labels[count:],
+        "ap": scores.ap,
+        "k": scores.k,
+    }
+    kept["unmatched"] = unmatched
     files = {
         artifacts.CODES: artifacts.codes_file(query_codes, db_codes, **kept),
         artifacts.DETAILS: json.dumps(scores.curves()).encode(),

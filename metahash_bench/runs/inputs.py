@@ -10,10 +10,13 @@ import numpy as np
 from metahash_bench.data.dataset import Dataset
 from metahash_bench.data.features.cache import cached_features, features_key
 from metahash_bench.data.features.extraction import resolve
+from metahash_bench.data.labels import has_label
+from metahash_bench.data.protocol import truth_of
 from metahash_bench.data.sources import load_dataset, source_settings
 from metahash_bench.data.splits import Split, make_split
 from metahash_bench.digest import digest
 from metahash_bench.errors import Unavailable
+from metahash_bench.metrics.copies import Copies
 from metahash_bench.registry import SOURCES
 from metahash_bench.spec import SPLIT, Extractor, Protocol, RunSpec, stage_settings
 
@@ -42,6 +45,7 @@ class Features:
 class Inputs:
     features: Features
     split: Split
+    truth: str
 
     @property
     def digest(self) -> str:
@@ -51,6 +55,27 @@ class Inputs:
     def queries_in_training(self) -> int:
         keys = self.features.dataset.row_keys
         return int(np.isin(keys[self.split.queries], keys[self.split.train]).sum())
+
+    @cached_property
+    def copies(self) -> Copies | None:
+        keys = self.features.dataset.row_keys
+        return Copies.of(keys[self.split.queries], keys[self.split.database])
+
+    @cached_property
+    def facts(self) -> dict[str, int | bool]:
+        """What a reader of a score should know about the rows behind it."""
+        dataset, split = self.features.dataset, self.split
+        blank = ~has_label(dataset.labels) & (self.truth == "label")
+        return {
+            "training_rows": len(split.train),
+            "unlabelled_rows": len(split.unlabelled),
+            "meta_trusted": split.trusted,
+            "queries_in_training": self.queries_in_training,
+            "queries_in_database": int(np.count_nonzero(self.copies.count)) if self.copies else 0,
+            "unlabelled_queries": int(blank[split.queries].sum()),
+            "unlabelled_in_database": int(blank[split.database].sum()),
+            "unreadable_images": len(dataset.unreadable),
+        }
 
 
 class Loader:
@@ -83,4 +108,6 @@ def _features(dataset: Dataset, extractor: Extractor, finetune: bool) -> Feature
 
 
 def _inputs(features: Features, protocol: Protocol, **settings: Any) -> Inputs:
-    return Inputs(features, make_split(features.dataset, protocol, **settings))
+    return Inputs(
+        features, make_split(features.dataset, protocol, **settings), truth_of(features.dataset, protocol)
+    )

@@ -155,8 +155,8 @@ def _score(run: Planned, inputs: Inputs, fit: Fit, record: Record) -> None:
     codes, notes, split = fit.codes(), json.loads(fit.files[artifacts.FIT]), inputs.split
     with _threads(run.spec.threads):
         measures, details, arrays = score(run.spec, inputs, *codes, run.metrics)
-    labels = inputs.features.dataset.labels
-    arrays |= {"query_labels": labels[split.queries], "db_labels": labels[split.database]}
+    if (ids := inputs.features.dataset.ids) is not None:
+        arrays |= {"query_ids": ids[split.queries], "db_ids": ids[split.database]}
     arrays |= {"query_rows": split.queries, "db_rows": split.database, "train_rows": split.train}
     record.files[artifacts.CODES] = artifacts.codes_file(*codes, **arrays)
     record.files[artifacts.DETAILS] = json.dumps(details | notes["diagnostics"]).encode()

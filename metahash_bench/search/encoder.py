@@ -9,6 +9,8 @@ from metahash_bench.data.dataset import Dataset
 from metahash_bench.data.features.cache import cached_features
 from metahash_bench.data.features.extraction import extract, resolve
 from metahash_bench.data.images.collection import ArrayImages, Images
+from metahash_bench.data.labels import has_label
+from metahash_bench.data.matrix import take_rows
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError
 from metahash_bench.search.files import unlabelled
@@ -58,11 +60,15 @@ class Encoder:
     def fit(self, dataset: Dataset) -> None:
         """Train on all but the test split. Extraction and training both continue after an interruption."""
         assert dataset.images is not None
-        rows = np.delete(np.arange(len(dataset.labels)), [] if dataset.test is None else dataset.test)
-        x = cached_features(dataset, self.extractor)[rows] if self.extractor else dataset.images.take(rows)
+        rows = np.arange(len(dataset.labels)) if dataset.train is None else dataset.train
+        rows = np.setdiff1d(rows, [] if dataset.test is None else dataset.test)
+        known = has_label(dataset.labels[rows]) | (not self.hasher.supervised)
+        everything = cached_features(dataset, self.extractor) if self.extractor else dataset.images
+        x, more = (take_rows(everything, rows[mask]) for mask in (known, ~known))
+        meta = None if dataset.trusted is None else np.flatnonzero(np.isin(rows[known], dataset.trusted))
         identity = digest(dataset.digest, self.hasher.name, repr((self.hasher.get_params(), self.extractor)))
         checkpoint = home() / "checkpoints" / f"index-{identity}.ckpt"
-        self.hasher.fit_resuming(x, dataset.labels[rows], None, checkpoint)
+        self.hasher.fit_resuming(x, dataset.labels[rows[known]], meta, checkpoint, unlabelled=more)
         checkpoint.unlink(missing_ok=True)
 
     def check(self) -> None:

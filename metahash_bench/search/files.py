@@ -13,7 +13,9 @@ from metahash_bench.data.dataset import Dataset
 from metahash_bench.data.features.cache import cache_path, cached_features
 from metahash_bench.data.images.collection import FileImages, Images
 from metahash_bench.data.images.finding import walk_images
-from metahash_bench.data.sources import load_dataset
+from metahash_bench.data.labels import UNLABELLED
+from metahash_bench.data.parts import PART_OF
+from metahash_bench.data.sources.folder import load_folder
 from metahash_bench.errors import InputError
 from metahash_bench.spec import Extractor
 
@@ -40,20 +42,22 @@ def list_files(sources: Iterable[str | Path]) -> list[str]:
 
 
 def unlabelled(images: Images) -> Dataset:
-    return Dataset("images", np.zeros(len(images), np.int64), [], images)
+    return Dataset("images", np.full(len(images), UNLABELLED), [], images)
 
 
 def read_folder(folder: Path, labelled: bool) -> Dataset:
+    """Its readable images, however many others there are."""
     if not folder.is_dir():
         raise InputError(f"training needs a folder of images, and {folder} is not a folder")
-    if labelled:
-        return load_dataset("folder", path=folder)
-    return unlabelled(FileImages(list_files([folder]), folder))
+    found = load_folder(folder) if labelled else unlabelled(FileImages(list_files([folder]), folder))
+    if not len((dataset := found.readable()).labels):
+        raise InputError(f"{folder} has no image to train on: {dataset.unreadable[0]}")
+    return dataset
 
 
 def cached(folders: Sequence[Path], extractor: Extractor) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Fingerprints and features from each finished extraction of a folder, or of the data set around it."""
-    around = [folder.parent for folder in folders if folder.name.lower() in ("train", "val", "test")]
+    around = [folder.parent for folder in folders if folder.name.lower() in PART_OF]
     for root, labelled in product(dict.fromkeys([*folders, *around]), (True, False)):
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image, ImageOps
+from PIL import Image
 
 from metahash_bench.data.images.collection import ArrayImages, FileImages, Images
 from metahash_bench.data.images.decoding import read_image, to_rgb
+from metahash_bench.data.images.metadata import upright
 from metahash_bench.errors import InputError
 from metahash_bench.limits import Count, check, within
 from metahash_bench.metrics.packing import pack
@@ -118,7 +119,7 @@ class ImageIndex:
         snapshot = self._snapshot.latest()
         known = dict(zip(snapshot.catalogue.paths(), snapshot.catalogue.fingerprints.tolist(), strict=True))
         keys = images.row_keys().tolist()
-        rows = [row for row, path in enumerate(paths) if known.get(path) != keys[row]]
+        rows = [row for row, path in enumerate(paths) if known.get(path) != keys[row] or not keys[row]]
         pending, skipped = [paths[row] for row in rows], {}
         if pending:
             folders = self._trained_on + [folder for folder in map(absolute, sources) if folder.is_dir()]
@@ -191,7 +192,7 @@ class ImageIndex:
         """The query's packed code and features. A copy of an indexed file needs no model."""
         images: Images
         if isinstance(image, Image.Image):
-            images = ArrayImages(np.asarray(to_rgb(ImageOps.exif_transpose(image)))[None])
+            images = ArrayImages(np.asarray(to_rgb(upright(image)))[None])
         elif isinstance(image, str | Path):
             file = Path(image).expanduser()
             read_image(file, 8)  # a wrong path fails before the model has taken seconds to load

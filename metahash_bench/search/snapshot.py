@@ -115,7 +115,11 @@ class Snapshot:
         if stored:
             features[present] = np.memmap(path, _FLOAT16, "r", shape=(stored, width))[slots[present]]
         checks = self.catalogue.checks[rows]
-        plausible = np.isfinite(features).all(axis=1) & features.any(axis=1) if not checks.all() else False
+        # Without a checksum, zeros are a lost end, unless the features are pixels: an image may be black.
+        may_be_zero = (self.header.extractor or {}).get("kind") in ("pixels", "gist")
+        plausible = not checks.all() and np.isfinite(features).all(axis=1) & (
+            features.any(axis=1) | may_be_zero
+        )
         return features, present & np.where(checks, checks == _crcs(features), plausible)
 
     def latest(self) -> Self:

@@ -106,8 +106,10 @@ class DeepHasher(Recipe):
         return choose_device("cpu" if self.device == "auto" and self.backbone is None else self.device)
 
     def _identity(self, data: TrainingSet) -> str:
-        content = data.x.digest if isinstance(data.x, Images) else data.x
-        return digest(repr({**self.get_params(), "device": None}), content, data.y, data.meta)
+        content = (
+            x.digest if isinstance(x, Images) else x for x in (data.x, data.unlabelled) if x is not None
+        )
+        return digest(repr({**self.get_params(), "device": None}), *content, data.y, data.meta)
 
     @torch.no_grad()
     def _apply(self, layers: nn.Module, x: np.ndarray | Images) -> np.ndarray:

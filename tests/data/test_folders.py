@@ -53,22 +53,70 @@ def test_train_can_be_a_class(tmp_path):
     assert load_dataset("folder", path=root).class_names == ["train", "truck"]
 
 
-@pytest.mark.parametrize("extra", ["train/loose.png", "unlabelled/1.png"])
-def test_images_outside_the_classes_are_reported(tmp_path, extra):
+@pytest.mark.parametrize("extra", ["train/loose.png", "Unlabelled/x/1.png", "train/unlabeled/1.png"])
+def test_images_outside_the_classes_have_no_label(tmp_path, extra):
     root = make(tmp_path / "data", "train/a/1.png", "train/b/1.png", "test/a/1.png", extra)
-    with pytest.warns(UserWarning, match="left out"):
-        assert len(load_dataset("folder", path=root).labels) == 3
+    assert load_dataset("folder", path=root).labels.tolist() == [0, 1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ("train query database", ["train", "database", "query"]),
+        ("Query GALLERY", ["GALLERY", "GALLERY", "Query"]),
+        ("images/train-IF100 images/query images/database", ["images", "images", "images"]),
+        ("seg_train seg_test", [None, None, "seg_test"]),
+        ("2019 2020", [None, None, None]),
+    ],
+)
+def test_case_15_parts_are_no_classes(tmp_path, parts, expected):
+    root = make(tmp_path / "data", *(f"{part}/{name}/1.png" for part in parts.split() for name in "abcd"))
+    dataset = load_dataset("folder", path=root)
+    assert dataset.class_names == list("abcd")
+    for rows, folder in zip((dataset.train, dataset.database, dataset.test), expected, strict=True):
+        assert (
+            rows is folder is None or [dataset.images.name(row).split("/")[0] for row in rows] == [folder] * 4
+        )
+
+
+def test_case_15_several_training_folders_need_a_choice(tmp_path):
+    parts = ("train-IF1", "train-IF50", "query", "database")
+    root = make(tmp_path / "data", *(f"{part}/{name}/1.png" for part in parts for name in "ab"))
+    with pytest.raises(InputError, match=r"ambiguous which of train-IF1, train-IF50 .*dataset\.train="):
+        load_dataset("folder", path=root)
+    with pytest.warns(UserWarning, match="left out: train-IF1"):
+        dataset = load_dataset("folder", path=root, train="train-IF50")
+    assert dataset.images.name(dataset.train[0]) == "train-IF50/a/1.png"
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["a/images/1.png", "b/images/1.png"], {}),
+        (["a/train/1.png", "a/test/1.png", "b/train/1.png"], {}),
+        ([f"{name}/{view}/1.png" for name in "ab" for view in ("front", "side")], {"parts": False}),
+    ],
+)
+def test_classes_with_subfolders(tmp_path, names, options):
+    assert load_dataset("folder", path=make(tmp_path / "data", *names), **options).class_names == ["a", "b"]
+
+
+def test_a_trusted_copy_overrules_the_original(tmp_path):
+    root = make(tmp_path / "data", "a/1.png", "a/2.png", "b/1.png")
+    (root / "trusted/b").mkdir(parents=True)
+    (root / "trusted/b/2.png").write_bytes((root / "a/2.png").read_bytes())
+    dataset = load_dataset("folder", path=root)
+    assert (dataset.labels.tolist(), dataset.trusted.tolist()) == ([0, 1, 1], [2])
 
 
 @pytest.mark.parametrize(
     ("names", "message"),
     [
         ([], "does not exist"),
-        (["1.png"], "no class folders"),
         (["a/1.png"], "only one class, 'a'"),
         (["a/1.png", "b/notes.txt"], "empty class.*'b'"),
-        (["a/1.png", "b/1.png", "b/IMG_1.HEIC"], "IMG_1.HEIC; convert"),
-        (["train/a/1.png", "train/b/1.png", "test/c/1.png"], "empty class.*'c'"),
+        (["a/1.png", "b/1.png", "b/logo.svg"], "1 of the 3 images.*logo.svg.*not supported"),
+        ([f"{part}/{name}/1.png" for part in ("train", "other") for name in "ab"], "what other is for"),
         (["train/a/1.png", "train/b/1.png", "test/a/notes.txt"], "holds no images"),
     ],
 )

@@ -1,13 +1,17 @@
 import os
 import pickle
+import struct
 
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
 from metahash_bench.data.images import decoding, fingerprints
 from metahash_bench.data.images.collection import ArrayImages, FileImages
 from metahash_bench.data.images.decoding import read_image
+from metahash_bench.data.images.finding import walk_images
 from metahash_bench.errors import InputError
 
 ORANGE = Image.new("RGB", (6, 4), (200, 50, 10))
@@ -94,3 +98,46 @@ def test_only_changed_files_are_fingerprinted_again(tmp_path, monkeypatch):
     after = FileImages(paths, tmp_path).row_keys()
     assert (after == before).tolist() == [True, False]
     assert read == [str(paths[1])]
+
+
+def turned_exif():
+    """Orientation 6, and the text "72" where a fraction belongs."""
+    tags = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.jpg", {}), ("a.png", {"icc_profile": bytes(1_500_000)})])
+def test_case_22_bad_metadata_leaves_the_pixels_readable(tmp_path, name, options):
+    upright = np.zeros((32, 16, 3), np.uint8)
+    upright[:16] = 255
+    Image.fromarray(np.rot90(upright)).save(tmp_path / name, exif=turned_exif(), **options)
+    assert np.asarray(read_image(tmp_path / name)) == pytest.approx(upright, abs=8)
+
+
+def test_a_png_whose_comment_fails_its_checksum(tmp_path):
+    ORANGE.save(path := tmp_path / "a.png")
+    content = path.read_bytes()
+    path.write_bytes(content[:33] + b"\0\0\0\3tEXta\0b0000" + content[33:])
+    assert read_image(path).getpixel((0, 0)) == (200, 50, 10)
+
+
+def test_what_phones_and_scrapers_leave(tmp_path):
+    large = ORANGE.resize((64, 48))
+    pillow_heif.from_pillow(large).save(tmp_path / "IMG_1.HEIC")
+    (tmp_path / "b.jxl").write_bytes(imagecodecs.jpegxl_encode(np.asarray(large)))
+    for name, kind in {"c3f9": "JPEG", "d.jpg?w=300": "WEBP", "e.php": "PNG", "f.jpg": "AVIF"}.items():
+        large.save(tmp_path / name, kind)
+    (tmp_path / "index.html").write_text("<html>")
+    colours = [read_image(path).getpixel((5, 5)) for path in walk_images(tmp_path)]
+    assert np.array(colours) == pytest.approx(np.tile([200, 50, 10], (6, 1)), abs=6)
+
+
+def test_a_raw_photograph(tmp_path):
+    mosaic = np.tile(np.repeat(np.array([500, 30000], np.uint16), 48), (64, 1))
+    tags = {262: 32803, 33421: (2, 2), 33422: bytes([0, 1, 1, 2]), 50706: bytes([1, 4, 0, 0]), 50708: "test"}
+    Image.fromarray(mosaic).save(tmp_path / "a.dng", "TIFF", tiffinfo=tags)
+    content = (tmp_path / "a.dng").read_bytes()
+    grey, sensor = (struct.pack("<HHIH", 262, 3, 1, kind) for kind in (1, 32803))
+    (tmp_path / "a.dng").write_bytes(content.replace(grey, sensor))
+    image = read_image(tmp_path / "a.dng")
+    assert image.size == (96, 64) and max(image.getpixel((20, 20))) < 100 < min(image.getpixel((70, 20)))

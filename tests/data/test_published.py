@@ -8,12 +8,15 @@ from urllib.error import URLError
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from torchvision import datasets
 
 from metahash_bench.data.sources import caltech256, load_dataset
 from metahash_bench.data.sources.cifar100_coarse import SUPERCLASSES
+from metahash_bench.data.splits import make_split
 from metahash_bench.errors import InputError
+from metahash_bench.spec import Protocol
 
 FINE = sorted(" ".join(SUPERCLASSES.values()).split())
 
@@ -80,7 +83,7 @@ def test_a_changed_cifar_pickle_is_not_opened(tmp_path, monkeypatch):
 def test_coarse_labels_from_either_kind_of_copy(tmp_path, monkeypatch):
     make_cifar(tmp_path, monkeypatch, datasets.CIFAR100, "fine_labels", FINE)
     for name in FINE:
-        write(tmp_path / "folders/train" / name, "1.png", name.encode())
+        write(tmp_path / "folders/train" / name, "1.pgm", b"P5 1 1 255 " + name.encode())
     for copy in ("cifar-100-python", "folders"):
         dataset = load_dataset("cifar100_coarse", path=tmp_path / copy)
         assert dataset.name == "cifar100_coarse"
@@ -122,3 +125,47 @@ def test_caltech256_survives_strays_and_a_broken_unpacking(tmp_path, home, monke
 def test_a_failed_download_points_to_a_local_copy(source):
     with pytest.raises(InputError, match=r"offline.*dataset\.path"):
         load_dataset(source)
+
+
+def dot(path, shade):
+    write(path.parent, path.name, b"P5 2 1 255 " + shade.to_bytes(2))
+
+
+def test_caltech101_has_no_clutter_class(tmp_path):
+    for number, name in enumerate(["BACKGROUND_Google", *(f"c{i:03}" for i in range(101))]):
+        dot(tmp_path / "101_ObjectCategories" / name / "1.pgm", number)
+    dataset = load_dataset("caltech101", path=tmp_path)
+    assert (dataset.class_names[0], dataset.labels.tolist()) == ("c000", list(range(101)))
+
+
+def test_corel5k_keeps_the_tags_of_both_parts(tmp_path):
+    write(tmp_path / "labels", "words", b"city\r\nsky\r\nrare\r\nsun\r\n")
+    write(tmp_path / "labels", "training_label", b"7 1 2  \r\n8 3 4 \r\n")
+    write(tmp_path / "labels", "test_label", b"9 1 2 4\r\n")
+    for number, name in enumerate(["train_jpeg/7", "train_jpeg/8", "test_jpeg/9"]):
+        dot(tmp_path / f"{name}.jpeg", number)
+    dataset = load_dataset("corel5k", path=tmp_path)
+    assert (dataset.class_names, dataset.test.tolist()) == (["city", "sky", "sun"], [2])
+    assert dataset.labels.tolist() == [[1, 1, 0], [0, 0, 1], [1, 1, 1]]
+
+
+def test_human_labels_reach_the_right_images(tmp_path):
+    clean, root = np.random.default_rng(0).permutation(100) % 10, tmp_path / "cifar"
+    for row, label in enumerate(clean.tolist()):
+        dot(root / f"train/{label}/{(clean[:row] == label).sum():04}.pgm", row)
+        dot(root / f"test/{label}/0000.pgm", 1000 + label)
+    wrong = {"clean_label": 0, "aggre_label": 9, "random_label1": 17, "worse_label": 40}
+    sets = {name: (clean + (np.arange(100) < count)) % 10 for name, count in wrong.items()}
+    torch.save(sets, file := tmp_path / "human.pt")
+    dataset, human = (
+        load_dataset("cifar10", path=root, human_labels=file),
+        Protocol(noise_kind="human", meta_per_class=0),
+    )
+    split = make_split(dataset, human, 1, 0.17, 0)
+    changed = split.train[split.train_labels != dataset.labels[split.train]]
+    assert sorted(dataset.images.read(row).getpixel((1, 0))[0] for row in changed) == list(range(17))
+    with pytest.raises(InputError, match=r"choose from: 0, 0\.09, 0\.17, 0\.4"):
+        make_split(dataset, human, 1, 0.2, 0)
+    (root / "train/3/0002.pgm").rename(root / "train/3/cat_s_0002.pgm")
+    with pytest.raises(InputError, match="official order"):
+        load_dataset("cifar10", path=root, human_labels=file)

@@ -174,7 +174,7 @@ def multilabel():
 def test_given_rows_are_kept_and_a_multilabel_meta_set_covers_every_label():
     data = multilabel()
     split = make_split(data, DEFAULT, 1, 0, 0)
-    assert np.array_equal(split.train, data.train)
+    assert np.array_equal(np.union1d(split.train, split.unlabelled), data.train)
     assert np.array_equal(split.database, data.database)
     assert np.array_equal(split.class_counts, data.labels[data.train].sum(axis=0))
     meta = split.train_labels[split.meta]

@@ -122,7 +122,7 @@ def tie_sum(ahead, hits, n, r):
 
 
 @pytest.mark.parametrize("truth", ["classes", "multi-hot", "neighbours"])
-@pytest.mark.parametrize("width", [1, 2, 7, 31, 63, 64, 65, 127, 128, 200, 513, 1023, 1024])
+@pytest.mark.parametrize("width", [1, 2, 7, 31, 63, 64, 65, 127, 128, 200, 513, 1023, 1024, 2049, 4096])
 def test_every_width_matches_plain_counting(width, truth):
     rng = np.random.default_rng(width)
     n = 13_000
@@ -222,7 +222,7 @@ def test_every_form_of_codes_and_labels_scores_the_same():
         ({"db_codes": [["0", "1"], ["1", "0"]]}, "not of type"),
         ({"db_codes": [[0, 1], [1]]}, "equal length"),
         ({"db_codes": [[0], [1]]}, "2 bits and database codes 1"),
-        ({"db_codes": np.zeros((2, 1025))}, "1 to 1024 bits"),
+        ({"db_codes": np.zeros((2, 4097))}, "1 to 4096 bits"),
         ({"db_codes": np.zeros((0, 2))}, "rows, not 0"),
         ({"query_codes": [0, 1]}, "a row per item"),
         ({"db_labels": [0, 1, 2]}, "2 database codes"),

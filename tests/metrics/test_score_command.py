@@ -1,11 +1,15 @@
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from safetensors.numpy import save_file
 from scipy import io, sparse
 
 import metahash_bench as mb
@@ -91,6 +95,10 @@ def test_one_file_as_text_without_heavy_imports():
         ("c.npy", npy(PACKED), ["--bits", "12"]),
         ("c.npz", lambda path: np.savez_compressed(path, CODES), ["--bits", "12"]),
         ("c.npz:B", lambda _: np.savez("c.npz", A=~CODES[::-1], B=CODES), []),
+        ("c.npy", npy((PACKED.astype(int) - 128).astype(np.int8)), ["--bits", "12"]),
+        ("c.pt", lambda path: torch.save(torch.tensor(SIGNS).bfloat16(), path), []),
+        ("c.safetensors", lambda path: save_file({"b": CODES}, path), []),
+        ("c.h5:run/b", lambda _: h5py.File("c.h5", "w").create_dataset("run/b", data=CODES).file.close(), []),
         ("c.mat", mat(SIGNS), []),
         ("c.mat:x", lambda _: mat(PACKED.astype(float))("c.mat"), ["--bits", "12"]),
         ("c.txt", lambda path: np.savetxt(path, SIGNS), []),
@@ -141,16 +149,16 @@ def test_labels_in_any_format_score_the_same(score, path, write, options):
         ("c.npy", npy(PACKED), [], "pass --bits (at most 16)"),
         ("c.npy", npy(PACKED), ["--bits", "32"], "or 4 if packed"),
         ("c.npy", npy(PACKED), ["--bits", "9"], "set bits after the first 9"),
-        ("c.npy", npy(PACKED.view(np.int8)), ["--bits", "12"], "from 0 to 255"),
+        ("c.npy", npy(PACKED + 300.0), ["--bits", "12"], "from 0 to 255"),
         ("c.npy", npy(CODES.T), [], "transpose the codes"),
-        ("c.npy", npy(CODES.astype(object)), [], "not a .npy file of numbers or text"),
-        ("c.npy", text("1,0"), [], "damaged"),
+        ("c.npy", npy(CODES.astype(object)), [], "pickled objects"),
+        ("c.npy", text("1,0"), [], "unsupported"),
         ("c.npz", lambda path: np.savez(path, CODES.astype(object)), [], "of numbers or text"),
         ("c.npz", lambda path: np.savez(path, A=CODES, B=CODES), [], "holds A, B; name each"),
-        ("c.mat", text(b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(400)), [], "save -v7"),
-        ("c.mat", text(""), [], "damaged"),
+        ("c.mat", text(b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(400)), [], "damaged"),
+        ("c.mat", text(""), [], "is empty"),
         ("c.mat", mat({"B": CODES}), [], "codes are numbers"),
-        ("c.pt", text(""), [], "the file types are"),
+        ("c.pkl", text(pickle.dumps(CODES)), [], "a pickle, which could run code, and so is unsupported"),
         ("c.csv", lambda _: None, [], "no file c.csv"),
         ("c.csv", text("\n"), [], "is empty"),
         ("c.csv", frame(CODES * 1, index=False), [], "may be a header"),
@@ -176,7 +184,7 @@ def test_doubtful_codes_get_a_message(score, path, write, options, message):
         (text("cat\nN/A\n"), "line 2, column 1: 'N/A' stands for a missing label"),
         (text("cat\n\ndog\n"), "line 2 is empty"),
         (text("cat\nCat\n"), "only in case"),
-        (text("cat\ncat|dog\n"), "line 2 has 2 cells"),
+        (text("cat\ncat|dog\n"), "may be several labels"),
         (text("1\n1 2\n3\n"), "'1 2' is not a whole number"),
     ],
 )
@@ -200,3 +208,24 @@ def test_logging_identifies_the_data_whatever_its_format(score, store_ready):
     table = mb.load_results("default").sort_values("method")
     assert list(table.iloc[0][["method", "dataset", "bits"]]) == ["mine0", "toy", 12]
     assert list(table["comparison"].factorize()[0]) == [0, 0, 0, 1]
+
+
+def test_case_20_long_codes_as_signed_bytes_words_or_hexadecimal(score):
+    bits = (RNG.random((3, 384)) < 0.5)[LABELS] ^ (RNG.random((40, 384)) < 0.45)
+    packed = np.packbits(bits, axis=1)
+    np.save("bits.npy", bits)
+    np.save("signed.npy", (packed.astype(int) - 128).astype(np.int8))
+    np.save("words.npy", packed.view(np.uint64))
+    np.save("hex.npy", strings := [row.tobytes().hex() for row in packed])
+    Path("hex.csv").write_text("hash\n" + "\n".join(strings).upper())
+    assert "pass --bits (at most 384)" in score("signed.npy")
+    expected = score("bits.npy")
+    assert expected["bits"] == 384 and score("hex.npy") == score("hex.csv") == expected
+    for name in ("signed.npy", "words.npy"):
+        assert score(name, "labels.npy", "--bits", "384")["map"] == pytest.approx(expected["map"], abs=1e-14)
+
+
+def test_one_file_with_the_fields_keys(score, capsys):
+    io.savemat("out.mat", {"qB": SIGNS, "rB": SIGNS, "qL": ONE_HOT, "rL": ONE_HOT})
+    assert main(["score", "out.mat", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == score()

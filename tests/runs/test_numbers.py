@@ -180,10 +180,7 @@ def test_every_module_that_can_move_a_score_is_in_a_digest(tmp_path):
         [sys.executable, "-c", COVERAGE], cwd=package_copy(tmp_path), text=True
     ).split()
     assert {name.partition("/")[0] for name in missed} <= CARRIERS | {"data"}
-    assert [name for name in missed if name.startswith("data")] == [
-        "data/sources/common/code_reader",
-        "data/sources/common/table_reader",
-    ]
+    assert [name for name in missed if name.startswith("data")] == ["data/summary"]
     assert not {"runs/fit", "runs/score", "runs/inputs", "runs/details"} & {*missed}
 
 

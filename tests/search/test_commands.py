@@ -108,3 +108,18 @@ def test_the_contact_sheet_shows_the_matches_in_order(command, index, folder, ph
         first, deleted, last = (sheet.getpixel(at) for at in [(270, 40), (440, 40), (960, 490)])
     assert first[0] > 140 > last[0]
     assert deleted == (217, 217, 217)
+
+
+@pytest.mark.parametrize("method", ["lsh", "sdh"])
+def test_case_21_unreadable_files_never_stop_an_index(command, folder, photos, method):
+    Image.effect_noise((64, 64), 50).save(cut := photos / "red/cut.jpg")
+    cut.write_bytes(cut.read_bytes()[:-150])
+    (photos / "blue/0-gone.png").symlink_to(photos / "nowhere.png")
+    (photos / "green/logo.svg").write_text("<svg/>")
+    for summary in (
+        "30 new, 0 refreshed, 0 unchanged, 3 skipped",
+        "0 new, 0 refreshed, 30 unchanged, 3 skipped",
+    ):
+        built = command("index", folder, photos, "--method", method, "--features", "pixels")
+        assert built.out.startswith(summary)
+        assert all(name in built.err for name in ("cut.jpg", "0-gone.png", "logo.svg"))

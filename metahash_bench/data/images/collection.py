@@ -14,11 +14,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from metahash_bench.data.images.decoding import read_image, square, to_rgb
-from metahash_bench.data.images.fingerprints import file_fingerprints, row_fingerprints
-from metahash_bench.digest import digest
+from metahash_bench.data.images.fingerprints import file_fingerprints, fingerprint, row_fingerprints
+from metahash_bench.digest import code_digest, digest
 from metahash_bench.errors import InputError
+from metahash_bench.progress import progress
+from metahash_bench.storage import read_cache, write_cache
 
-_MAX_THREADS = 8
+_THREADS = min(os.cpu_count() or 1, 8)
+_IMAGES_PER_CHECK = 64
 
 
 class Images(ABC):
@@ -55,6 +58,10 @@ class Images(ABC):
     def digest(self) -> str:
         return digest(self.row_keys())
 
+    def unreadable(self) -> dict[int, str]:
+        """Why each image that cannot be decoded cannot."""
+        return {}
+
     def take(self, indices: ArrayLike) -> Self:
         selection = copy.copy(self)
         selection._rows = self._rows[np.asarray(indices, dtype=np.intp)]
@@ -64,14 +71,13 @@ class Images(ABC):
         """uint8 (n, size, size, 3): each image's central square, resized."""
         rows = np.asarray(indices, dtype=np.intp)
         pixels = np.empty((len(rows), size, size, 3), np.uint8)
-        threads = min(os.cpu_count() or 1, _MAX_THREADS)
 
         def fill(first: int) -> None:
-            for position in range(first, len(rows), threads):
+            for position in range(first, len(rows), _THREADS):
                 pixels[position] = square(self.read(rows[position], size), size)
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, range(threads)))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(fill, range(_THREADS)))
         return pixels
 
 
@@ -115,7 +121,57 @@ class ArrayImages(Images):
         return row_fingerprints(self._array)
 
 
-class FileImages(Images):
+class EncodedImages(Images):
+    """Images in a file format. Whether one can be decoded is found out once, and remembered by content."""
+
+    @abstractmethod
+    def _place(self) -> str:
+        """What the memory of this store is kept under."""
+
+    def unreadable(self) -> dict[int, str]:
+        name = f"readable/{digest(self._place(), code_digest(read_image.__module__))}"
+        known, keys = np.frombuffer(read_cache(name), np.uint64), self.row_keys()
+        if not len(rows := np.flatnonzero(np.isin(keys, known, invert=True))):
+            return {}
+        reasons: dict[int, str] = {}
+
+        def check(block: np.ndarray) -> int:
+            for row in block.tolist():
+                try:
+                    self.read(row, 8)
+                except InputError as error:
+                    reasons[row] = str(error)
+            return len(block)
+
+        with ThreadPoolExecutor(_THREADS) as pool, progress("Checking images", len(rows), "image") as bar:
+            for count in pool.map(check, np.array_split(rows, len(rows) // _IMAGES_PER_CHECK + 1)):
+                bar.update(count)
+        if len(reasons) < len(rows):
+            write_cache(name, np.union1d(known, np.delete(keys, list(reasons))).tobytes())
+        return dict(sorted(reasons.items()))
+
+
+class BytesImages(EncodedImages):
+    """The contents of image files, as a Parquet table holds them."""
+
+    def __init__(self, contents: Sequence[bytes], names: Sequence[str], table: Path) -> None:
+        super().__init__(len(contents))
+        self._contents, self._names, self._table = contents, names, table
+
+    def read(self, index: int, side: int | None = None) -> Image.Image:
+        return read_image(self.name(index), side, self._contents[self._rows[index]])
+
+    def name(self, index: int) -> str:
+        return self._names[self._rows[index]]
+
+    def _place(self) -> str:
+        return str(self._table)
+
+    def _fingerprints(self) -> np.ndarray:
+        return np.fromiter(map(fingerprint, self._contents), np.uint64)
+
+
+class FileImages(EncodedImages):
     """`paths` are opened as they are given; `root` is only cut from their names."""
 
     def __init__(self, paths: Sequence[str | Path], root: str | Path) -> None:
@@ -124,12 +180,18 @@ class FileImages(Images):
         self._root = Path(root)
 
     def read(self, index: int, side: int | None = None) -> Image.Image:
-        return read_image(self._paths[self._rows[index]], side)
+        return read_image(self.path(index), side)
+
+    def path(self, index: int) -> str:
+        return self._paths[self._rows[index]]
 
     def name(self, index: int) -> str:
-        path = Path(self._paths[self._rows[index]])
+        path = Path(self.path(index))
         name = path.relative_to(self._root) if path.is_relative_to(self._root) else path
         return os.fsencode(name.as_posix()).decode(errors="replace")
+
+    def _place(self) -> str:
+        return str(self._root.resolve())
 
     def _fingerprints(self) -> np.ndarray:
         return file_fingerprints(self._paths, self._root.resolve())

@@ -5,12 +5,15 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from metahash_bench.data.images.decoding import RAW, UNSUPPORTED, looks_like_image
 from metahash_bench.errors import InputError
 
-_READABLE = {"jpg", "jpeg", "jpe", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "avif", "jp2", "j2k"}
-_READABLE |= {"ppm", "pgm", "pbm", "pnm"}
-_UNREADABLE = {"heic", "heif", "hif", "jxl", "psd", "svg", "eps", "tga", "exr", "hdr", "dcm", "dds", "pcx"}
-_UNREADABLE |= {"raw", "dng", "cr2", "cr3", "nef", "arw", "orf", "raf", "rw2"}
+EXTENSIONS = {"jpg", "jpeg", "jpe", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "avif", "jp2", "j2k"}
+EXTENSIONS |= {"ppm", "pgm", "pbm", "pnm", "heic", "heif", "hif", "jxl", "psd", "tga", "dds", "pcx", "qoi"}
+EXTENSIONS |= {"mpo", "apng", *RAW, *UNSUPPORTED}
+# Files that lie beside images in their thousands, or that are unfinished or a thumbnail. They are not opened.
+_OTHER = {"txt", "json", "xml", "csv", "npy", "mat", "pt", "xmp", "aae", "mov", "mp4", "thm", "part", "ico"}
+_OTHER |= {"db", "tmp", "bak", "crdownload"}
 _SYSTEM_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
@@ -30,8 +33,11 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def is_image(entry: os.DirEntry[str]) -> bool:
+    """By its extension or, as a scraper may leave none or a wrong one, by its content."""
     _, dot, extension = entry.name.lower().rpartition(".")
-    return bool(dot) and (extension in _READABLE or extension in _UNREADABLE) and not entry.is_dir()
+    if dot and extension in EXTENSIONS:
+        return not entry.is_dir() and (entry.is_file() or entry.is_symlink())
+    return entry.is_file() and extension not in _OTHER and looks_like_image(entry.path)
 
 
 def walk_images(folder: str | Path, _above: tuple[Path, ...] = ()) -> Iterator[str]:
@@ -43,9 +49,4 @@ def walk_images(folder: str | Path, _above: tuple[Path, ...] = ()) -> Iterator[s
         if entry.is_dir():
             yield from walk_images(entry.path, (*_above, real))
         elif is_image(entry):
-            if entry.name.lower().rpartition(".")[2] in _UNREADABLE:
-                raise InputError(
-                    f"cannot read the format of {entry.path}; convert such files to JPEG or PNG, "
-                    "or move them out of the folder"
-                )
             yield entry.path

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from metahash_bench.data.matrix import row_blocks
 from metahash_bench.digest import digest
-from metahash_bench.errors import InputError
 from metahash_bench.progress import progress
 from metahash_bench.storage import read_cache, write_cache
 
@@ -23,10 +23,12 @@ def fingerprint(content: bytes) -> int:
 
 def row_fingerprints(array: np.ndarray) -> np.ndarray:
     layout = f"{array.dtype.str}{array.shape[1:]}".encode()
-    return np.fromiter((fingerprint(layout + row.tobytes()) for row in array), np.uint64, len(array))
+    rows = (row for block in row_blocks(array) for row in np.asarray(block))
+    return np.fromiter((fingerprint(layout + row.tobytes()) for row in rows), np.uint64, len(array))
 
 
 def file_fingerprints(paths: Sequence[str], root: Path) -> np.ndarray:
+    """0 for a file that cannot be opened."""
     name = f"fingerprints/{digest(str(root))}"
     known = dict(zip(*np.frombuffer(read_cache(name), np.uint64).reshape(2, -1).tolist(), strict=True))
     settled = time.time_ns() - SETTLED_NANOSECONDS
@@ -39,8 +41,9 @@ def file_fingerprints(paths: Sequence[str], root: Path) -> np.ndarray:
                     os.fsencode(f"{path}/{stat.st_size}/{stat.st_mtime_ns}/{stat.st_ctime_ns}")
                 )
                 keys.append(known[stamp] if stamp in known else _read(path))
-            except OSError as error:
-                raise InputError(f"cannot read the image {path}: {error.strerror}") from error
+            except (OSError, ValueError):
+                keys.append(0)
+                continue
             if stat.st_ctime_ns < settled:
                 memo[stamp] = keys[-1]
             bar.update()

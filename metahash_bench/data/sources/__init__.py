@@ -9,6 +9,8 @@ from metahash_bench.data.dataset import Dataset
 from metahash_bench.errors import InputError, Unavailable
 from metahash_bench.registry import SOURCES
 
+MAX_UNREADABLE = 0.01
+
 
 def source_settings(source: str) -> dict[str, inspect.Parameter]:
     """The function's parameters, which users set as dataset.NAME."""
@@ -19,14 +21,18 @@ def is_path(setting: inspect.Parameter) -> bool:
     return setting.name == "path" or Path in (setting.annotation, *get_args(setting.annotation))
 
 
+def check_given(source: str, setting: inspect.Parameter, value: object) -> None:
+    if value is None and setting.default is setting.empty:
+        raise InputError(f"dataset={source} needs dataset.{setting.name}=…")
+
+
 def load_dataset(
     source: str, path: str | Path | None = None, name: str | None = None, **more: Any
 ) -> Dataset:
     """The arguments are the keys of `dataset`. The name defaults to that of the path, or of the source."""
     given: dict[str, Any] = more | ({} if path is None else {"path": path})
     for key, setting in source_settings(source).items():
-        if given.get(key) is None and setting.default is setting.empty:
-            raise InputError(f"dataset={source} needs dataset.{key}")
+        check_given(source, setting, given.get(key))
         if given.get(key) is not None and is_path(setting):
             # resolve() would name the data after a link's target.
             given[key] = Path(os.path.abspath(Path(given[key]).expanduser()))  # noqa: PTH100
@@ -37,5 +43,16 @@ def load_dataset(
         raise InputError(f"the data source {source} must return a Dataset, as mb.Dataset.of(x, y) makes")
     where = given.get("path") or Path(source)
     dataset.name = name or dataset.name or (where.name if where.is_dir() else where.stem)
-    dataset.check()
+    return _checked(dataset.readable())
+
+
+def _checked(dataset: Dataset) -> Dataset:
+    total, lost = len(dataset.labels) + len(dataset.unreadable), dataset.unreadable
+    if len(lost) > MAX_UNREADABLE * total:
+        raise InputError(
+            f"{len(lost):,} of the {total:,} images of {dataset.name} cannot be read, and a benchmark leaves "
+            f"out at most {MAX_UNREADABLE:.0%}: {'; '.join(lost[:5])}"
+        )
+    if len(dataset.class_names) == 1:
+        raise InputError(f"{dataset.name} has only one class, {dataset.class_names[0]!r}; two are needed")
     return dataset

@@ -1,6 +1,9 @@
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from metahash_bench.data.dataset import Dataset
 from metahash_bench.data.sources.common.archives import class_folders, fetching, unpacked
@@ -29,7 +32,7 @@ def load_caltech256(path: Path | None = None, download: bool = True) -> Dataset:
             f"{folder} has {len(rows):,} of Caltech-256's {IMAGES:,} images; "
             "unpack it again, or use dataset=folder for a part of it"
         )
-    return Dataset("caltech256", dataset.labels[rows], dataset.class_names, images.take(rows))
+    return replace(dataset.take(np.array(rows)), name="caltech256")
 
 
 def _downloaded(download: bool) -> Path:

@@ -1,103 +1,101 @@
-"""Arrays in .npy, .npz and .mat files, read without running any code from them."""
+"""The arrays in a file of any supported format, read without running any code from it."""
 
 import math
+import pickle
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from numpy.lib import format as npy
+from safetensors import SafetensorError
 
+from metahash_bench.data.sources.common import hdf5_files, numpy_files, tensor_files
+from metahash_bench.data.sources.common.stored import Stored
 from metahash_bench.errors import InputError
 
 MAX_BYTES = 8 * 2**30
-SUFFIXES = (".npy", ".npz", ".mat")
+SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".safetensors", ".h5", ".hdf5", ".hdf")
 
-_DAMAGED = (BadZipFile, zlib.error, TokenError, ValueError, TypeError, IndexError, EOFError, OSError)
-
-
-def array_names(path: Path) -> list[str]:
-    """The names in a .mat or .npz file."""
-    with _reading(path):
-        return list(_sizes(path))
+_DAMAGED = (BadZipFile, zlib.error, TokenError, SafetensorError, pickle.UnpicklingError, RuntimeError)
+_DAMAGED += (ValueError, TypeError, LookupError, EOFError, OSError)  # type: ignore[assignment]
 
 
-def read_arrays(path: Path, names: list[str]) -> list[np.ndarray]:
-    """Arrays of a .mat or .npz file. Their size is checked before any is read."""
-    with _reading(path):
-        sizes = _sizes(path)
-        if absent := [name for name in names if name not in sizes]:
-            raise InputError(f"{path} holds {', '.join(sizes) or 'nothing'}, but no {absent[0]!r}")
-        if (size := sum(sizes[name] for name in names)) > MAX_BYTES:
-            raise InputError(f"{path} unpacks to {size / 2**30:.1f} GiB; the limit is {MAX_BYTES >> 30} GiB")
-        return [(_from_mat if path.suffix.lower() == ".mat" else _from_npz)(path, name) for name in names]
+class ArrayFile:
+    """An array is read only when it is asked for. A .npy file's one array has the name of the file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._read = path, 0
+        with path.open("rb") as file, self._reading():
+            self._stored = _lister(path, file.read(16))(path)
+        self.names = list(self._stored)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._stored:
+            raise InputError(f"{self.path} holds {', '.join(self.names) or 'nothing'}, but no {name!r}")
+        self._read += self._stored[name].memory
+        if self._read > MAX_BYTES:
+            raise InputError(
+                f"{self.path} unpacks to {self._read / 2**30:.1f} GiB; the limit is {MAX_BYTES >> 30} GiB, "
+                "and there is none for .npy files"
+            )
+        with self._reading():
+            return self._stored[name].read()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except _DAMAGED as error:
+            raise InputError(f"{self.path} is damaged or incomplete ({error})") from error
 
 
-def read_array(path: Path, name: str | None) -> np.ndarray:
-    """The array called `name`, or the only one in the file."""
-    if path.suffix.lower() == ".npy":
-        if name is not None:
-            raise InputError(f"{path} holds one unnamed array, so it has no {name!r}")
-        with _reading(path):
-            return npy.open_memmap(path, "r")
-    if len(names := [name] if name else array_names(path)) != 1:
-        raise InputError(f"{path} holds {', '.join(names) or 'nothing'}; name each array as FILE:NAME")
-    return read_arrays(path, names)[0]
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except _DAMAGED as error:
-        kind = path.suffix.lower() if path.suffix.lower() in SUFFIXES else ".npz"
-        raise InputError(
-            f"{path} is not a {kind} file of numbers or text, or is damaged ({error})"
-        ) from error
-
-
-def _sizes(path: Path) -> dict[str, int]:
-    if path.suffix.lower() != ".mat":
+def _lister(path: Path, start: bytes) -> Callable[[Path], dict[str, Stored]]:
+    """By the first bytes, since a file's name may not tell its format."""
+    if start.startswith(b"\x93NUMPY"):
+        return numpy_files.npy
+    if start.startswith(b"PK"):
         with ZipFile(path) as archive:
-            return {member.filename.removesuffix(".npy"): member.file_size for member in archive.infolist()}
-    from scipy import io
-
-    try:
-        return {name: 8 * math.prod(shape) for name, shape, _ in io.whosmat(path)}
-    except (NotImplementedError, io.matlab.MatReadError) as error:
-        raise InputError(f"{path} is damaged or in MATLAB's v7.3 format; write it with save -v7") from error
-
-
-def _from_npz(path: Path, name: str) -> np.ndarray:
-    with ZipFile(path) as archive:
-        member = archive.getinfo(f"{name}.npy" if f"{name}.npy" in archive.namelist() else name)
-        with archive.open(member) as file:
-            old = npy.read_magic(file) == (1, 0)
-            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-            if dtype.hasobject:
-                raise InputError(
-                    f"{name!r} in {path} holds pickled objects, which could run code; "
-                    "save an array of numbers or text, as .astype(str) makes"
-                )
-            if math.prod(shape) * max(dtype.itemsize, 1) != (stored := member.file_size - file.tell()):
-                raise ValueError(f"{name!r} claims the shape {shape} but holds {stored} bytes")
-            file.seek(0)
-            return npy.read_array(file)
+            members = archive.namelist()
+        if all(member.endswith(".npy") for member in members):
+            return numpy_files.npz
+        if any(member.endswith("/data.pkl") for member in members):
+            return tensor_files.pt
+    if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
+        return hdf5_files.hdf5
+    if start.startswith((b"MATLAB", b"Octave")):
+        return _mat
+    if start[8:9] == b"{":
+        return tensor_files.safetensors
+    if start.startswith(b"\x80\x02\x8a\x0a\x6c\xfc"):  # as torch wrote before 1.6
+        return tensor_files.pt
+    if not start:
+        raise InputError(f"{path} is empty")
+    kind = "a pickle, which could run code, and so is" if start[:1] == b"\x80" else "in a format that is"
+    raise InputError(f"{path} is {kind} unsupported; arrays are read from {', '.join(SUFFIXES)}")
 
 
-def _from_mat(path: Path, name: str) -> np.ndarray:
+def _mat(path: Path) -> dict[str, Stored]:
     from scipy import io, sparse
 
-    values = io.loadmat(path, variable_names=[name])[name]
-    if sparse.issparse(values):
-        return values.toarray()
-    if values.dtype == object:
-        if any(np.size(cell) != 1 for cell in values.flat):
-            raise InputError(f"each cell of {name!r} in {path} must hold one number or one text")
-        return np.array([cell.item() for cell in values.flat]).reshape(values.shape)
-    return values
+    def read(name: str) -> np.ndarray:
+        values = io.loadmat(path, variable_names=[name])[name]
+        if sparse.issparse(values):
+            return values.toarray()
+        if values.dtype == object:
+            if any(np.size(cell) > 1 for cell in values.flat):
+                raise InputError(f"each cell of {name!r} in {path} must hold one number or one text")
+            return np.array([cell.item() if cell.size else "" for cell in values.flat]).reshape(values.shape)
+        return values
+
+    try:
+        listed = io.whosmat(path)
+    except io.matlab.MatReadError as error:
+        raise ValueError(error) from error
+    widths = {"single": 4, "uint8": 1, "int8": 1, "logical": 1}
+    return {n: Stored(partial(read, n), widths.get(kind, 8) * math.prod(shape)) for n, shape, kind in listed}

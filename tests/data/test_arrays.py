@@ -1,9 +1,14 @@
 import io
+import pickle
 from zipfile import ZipFile
 
+import h5py
 import numpy as np
 import pytest
+import torch
+from safetensors.numpy import save_file
 
+from metahash_bench.data import matrix
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.data.sources.common import array_reader
 from metahash_bench.errors import InputError
@@ -72,22 +77,20 @@ def test_unused_arrays_are_reported_and_never_opened(load):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"arr_0": X, "arr_1": Y}, "holds arr_0, arr_1; it needs x and y"),
-        ({"x": X, "y": Y, "x_test": X}, "pairs such as"),
+        ({"a": X, "b": Y}, "holds a, b; it needs x and y"),
+        ({"x": X, "kinds": Y}, "name the labels as dataset.labels=KEY"),
+        ({"x": X, "y": [0, 1, -100, 1]}, "give unlabelled rows -1"),
         ({"x": X, "features": X, "y": Y}, "both 'x' and 'features'"),
-        ({"x": X, "y": Y[:3]}, r"'x' has shape \(4, 3\) but 'y' has shape \(3,\)"),
+        ({"x": X, "y": Y[:2]}, r"'x' has shape \(4, 3\) but 'y' has shape \(2,\)"),
         ({"x": X, "y": Y, "x_test": X[:, :2], "y_test": Y}, r"'x_test' has shape \(4, 2\)"),
         ({"x": X[:0], "y": Y[:0]}, "no rows"),
         ({"x": X.astype(str), "y": Y}, "give numbers"),
         ({"x": np.where(X == 7, np.nan, X), "y": Y}, "NaN or infinite.*row 2"),
         ({"x": X, "y": Y.astype(object)}, "pickled"),
         ({"x": X, "y": Y / 2}, "0.5, which is not a whole number"),
-        ({"x": X, "y": [0, 1, -1, 1]}, "unlabelled"),
-        ({"x": X, "y": ["a", "b", " ", "a"]}, "row 2.*blank"),
         ({"x": X, "y": np.eye(2)[Y] * 0.9}, "use 0 and 1"),
         ({"x": X, "y": Y * 0}, "only one class"),
         ({"x": X, "y": Y + 1, "classes": ["a", "b"]}, "2 class names stand for 0 to 1"),
-        ({"x": X, "y": Y, "classes": ["a", "b", "c"]}, "empty class.*'c'"),
         ({"x": PIXELS - 128.0, "y": Y}, "pixels from 0 to 1"),
         ({"x": PIXELS, "y": Y, "x_test": PIXELS / 255, "y_test": Y}, "unlike the training images"),
     ],
@@ -112,7 +115,64 @@ def test_sizes_are_checked_before_reading(tmp_path, load, monkeypatch):
         load(x=X, y=Y)
 
 
-def test_another_kind_of_file_is_refused(tmp_path):
-    np.save(tmp_path / "x.npy", X)
-    with pytest.raises(InputError, match=r"not an \.npz file"):
-        load_dataset("npz", path=tmp_path / "x.npy")
+@pytest.mark.parametrize(
+    "y", [[0, 1, -1, 1], [0, 1, np.nan, 1], ["a", "b", " ", "b"], [[1, 0], [0, 1], [0, 0], [0, 1]]]
+)
+def test_rows_without_a_label(load, y):
+    assert load(x=X, y=y).labels.tolist() == [0, 1, -1, 1]
+
+
+@pytest.mark.parametrize("marks", [[False, True, False, True], [1, 3]])
+def test_trusted_rows_as_a_mask_or_as_numbers(load, marks):
+    assert load(x=X, y=Y, trusted=marks).trusted.tolist() == [1, 3]
+
+
+def test_other_words_for_the_keys(tmp_path):
+    np.savez(path := tmp_path / "a.npz", clip_train=X, clip_test=X[:1], x=X, kind_train=Y, kind_test=Y[:1])
+    with pytest.warns(UserWarning, match="not used: x"):
+        assert load_dataset("npz", path=path, data="clip", labels="kind").test.tolist() == [4]
+
+
+def test_ann_benchmarks_layout(tmp_path):
+    with h5py.File(tmp_path / "glove.hdf5", "w") as file:
+        file.attrs["distance"] = "angular"
+        file.update({"train": X[:3], "test": X[3:], "neighbors": [[2, 1]], "distances": [[0.1, 0.2]]})
+    dataset = load_dataset("hdf5", path=tmp_path / "glove.hdf5")
+    assert (dataset.class_names, dataset.test.tolist()) == ([], [3])
+    assert dataset.features == pytest.approx(X / np.linalg.norm(X, axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("a.pkl", lambda path: path.write_bytes(pickle.dumps(X)), "pickle.*unsupported"),
+        ("a.fvecs", lambda path: path.write_bytes(b"\3\0\0\0" + bytes(12)), "unsupported"),
+        ("a.mat", lambda path: path.write_text("# Created by Octave 8"), "unsupported"),
+        ("a.pt", lambda path: torch.save({"x": torch.nn.Linear(2, 2)}, path), "Python objects.*unsupported"),
+        ("a.npz", lambda path: path.write_bytes(b"PK\3\4" + bytes(30)), "damaged"),
+    ],
+)
+def test_unsupported_is_told_from_damaged(tmp_path, name, write, message):
+    write(tmp_path / name)
+    with pytest.raises(InputError, match=message) as error:
+        load_dataset("arrays", path=tmp_path / name)
+    assert ("is damaged" in str(error.value)) == (message == "damaged")
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("x.npy", np.save),
+        ("x.npz", lambda path, x: np.savez(path, x=x)),
+        ("x.npz", lambda path, x: np.savez_compressed(path, x_train=x[:30], x_test=x[30:].astype(float))),
+        ("x.safetensors", lambda path, x: save_file({"x": x}, path)),
+        ("x.h5", lambda path, x: h5py.File(path, "w").create_dataset("x", data=x).file.close()),
+    ],
+)
+def test_large_matrices_stay_on_disk(tmp_path, monkeypatch, name, write):
+    monkeypatch.setattr(matrix, "IN_MEMORY_BYTES", 100)
+    monkeypatch.setattr(matrix, "BLOCK_VALUES", 20)
+    write(tmp_path / name, x := np.random.default_rng(0).random((50, 6), np.float32))
+    features = load_dataset("arrays", path=tmp_path / name).features
+    assert matrix.mapping(features) is not None
+    assert np.array_equal(matrix.take_rows(features, np.arange(50)[::-1]), x[::-1])
