@@ -1,29 +1,22 @@
 """How many items, and how many relevant ones, lie at each Hamming distance from each query."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
 import numpy as np
-from numba import config
 
 from metahash_bench.metrics import kernel
+from metahash_bench.metrics.blocks import Ranker
 from metahash_bench.metrics.distinct import first_equal
 from metahash_bench.metrics.kernel import LANES, MIN_DIGITS, PRESENT, TILE
 from metahash_bench.metrics.retrieval import Retrieval
 
-T = TypeVar("T")
 
-# Fixed, so that sums are taken in the same order with any number of threads.
-_QUERIES_PER_BLOCK = 256
-_PAIRS_PER_THREAD = 5_000_000
+class Histograms(Ranker):
+    """Queries with equal code and labels count as one."""
 
-
-class Histograms:
-    """Computes a task's histograms block by block. Queries with equal code and labels count as one."""
+    queries_per_block, pairs_per_thread = 256, 5_000_000
 
     def __init__(self, task: Retrieval) -> None:
-        self.task = task
+        super().__init__(task)
+        self.radii = task.bits + 1
         queries, database = task.queries, task.database
         first = np.arange(len(queries))
         if task.neighbours is None:
@@ -52,32 +45,10 @@ class Histograms:
         labels = _planes(database.labels, slots, 64 * database.labels.shape[1])
         self.database = kernel.Database(codes, _planes(levels, slots, PRESENT + 1), labels, tiles)
 
-    def class_sizes(self) -> np.ndarray:
-        """Database items per class, for the classes that occur. Neighbours count as one class."""
-        if self.task.neighbours is not None:
-            return np.array(self.task.neighbours.shape[1:])
-        if self.task.database.labels.size:
-            sizes = np.bitwise_count(self.database.labels).sum(axis=(0, 2), dtype=np.int64)
-        else:
-            sizes = np.bincount(self.task.database.classes)
-        return sizes[sizes > 0]
+    def places(self, query: int) -> np.ndarray:
+        return _weights(self.task.database.codes ^ self.task.queries.codes[query])
 
-    def map(self, use: Callable[[slice, np.ndarray, np.ndarray], T], threads: int | None) -> Iterator[T]:
-        """Call use(block, found, relevant) in threads, for each block of the distinct queries, in order."""
-        blocks = [slice(i, i + _QUERIES_PER_BLOCK) for i in range(0, len(self.rows), _QUERIES_PER_BLOCK)]
-        worthwhile = len(self.rows) * len(self.task.database) // _PAIRS_PER_THREAD
-        workers = min(threads or config.NUMBA_NUM_THREADS, len(blocks), worthwhile)  # type: ignore[attr-defined]
-
-        def work(block: slice) -> T:
-            return use(block, *self._block(block))
-
-        if workers < 2:
-            yield from map(work, blocks)
-        else:
-            with ThreadPoolExecutor(workers) as pool:
-                yield from pool.map(work, blocks)
-
-    def _block(self, block: slice) -> tuple[np.ndarray, np.ndarray]:
+    def ties(self, block: slice) -> tuple[np.ndarray, np.ndarray]:
         codes, bits = self.queries.codes[block], self.task.bits
         found, relevant = np.zeros((2, len(codes), bits + 1), np.int32)
         order, counts = np.arange(len(codes)), np.empty(len(codes), np.int64)
@@ -99,9 +70,12 @@ class Histograms:
         )
         found += relevant
         if self.task.neighbours is not None:
-            for q, rows in enumerate(self.task.neighbours[self.rows[block]]):
-                distances = _weights(self.task.database.codes[rows] ^ codes[q])
-                relevant[q] = np.bincount(distances, minlength=bits + 1)
+            near = self.task.neighbours[self.rows[block]]
+            distances = sum(
+                np.bitwise_count(word[near] ^ own[:, None]).astype(np.int64)
+                for word, own in zip(self.task.database.codes.T, codes.T, strict=True)
+            )
+            np.add.at(relevant, (np.arange(len(codes))[:, None], np.asarray(distances)), 1)
         return self._without_copies(self.rows[block], found, relevant)
 
     def _without_copies(self, queries: np.ndarray, *counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -131,7 +131,7 @@ def _total(_: Any, counters: Any) -> Any:
 
 
 @_intrinsic
-def _popcount(_: Any, word: Any) -> Any:
+def popcount(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
 
@@ -252,7 +252,7 @@ def plan_route(codes: np.ndarray, order: np.ndarray, steps: np.ndarray, counts: 
         for j in range(i, len(codes)):
             distance = 0
             for word in range(words):
-                distance += _popcount(codes[i - 1, word] ^ codes[j, word])
+                distance += popcount(codes[i - 1, word] ^ codes[j, word])
             best = min(best, distance << 32 | j)
         j, n = best & 0xFFFFFFFF, 0
         order[i - 1], order[j - 1] = order[j - 1], order[i - 1]
@@ -262,7 +262,7 @@ def plan_route(codes: np.ndarray, order: np.ndarray, steps: np.ndarray, counts: 
             while flips:
                 bit = flips & (~flips + _ONE)
                 inverted = 64 * words if codes[i - 1, word] & bit else 0
-                steps[i - 1, n] = inverted + 64 * word + _popcount(bit - _ONE)
+                steps[i - 1, n] = inverted + 64 * word + popcount(bit - _ONE)
                 flips, n = flips ^ bit, n + 1
         counts[i - 1] = n
 
@@ -312,7 +312,7 @@ def _mark_labels(marks: np.ndarray, labels: np.ndarray, strips: int, masks: np.n
     for word in range(len(labels)):
         left = labels[word]
         while left:
-            plane = 64 * word + _popcount(~left & (left - _ONE))
+            plane = 64 * word + popcount(~left & (left - _ONE))
             for s in range(strips):
                 _store(masks, 0, s, _load(masks, 0, s) | _load(marks, plane, s))
             left &= left - _ONE

@@ -22,6 +22,12 @@ def unpack(packed: np.ndarray, bits: int) -> np.ndarray:
     return np.unpackbits(packed, axis=1, count=bits).view(bool)
 
 
+def words_of(packed: np.ndarray) -> np.ndarray:
+    """Packed rows as uint64, padded with zeros."""
+    spare = -packed.shape[1] % 8
+    return (np.pad(packed, ((0, 0), (0, spare))) if spare else packed).view(np.uint64)
+
+
 def as_array(values: ArrayLike, name: str) -> np.ndarray:
     try:
         return np.asarray(values)

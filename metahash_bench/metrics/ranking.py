@@ -10,7 +10,8 @@ import numpy as np
 class Ranking:
     """Some queries' rankings of the database, as ties from near to far. Arrays are (queries, ties).
 
-    Every query has a relevant item somewhere. A tie may be empty.
+    Every query has a relevant item somewhere. A tie may be empty. Where the ranking is not by Hamming
+    distance, irrelevant items that follow one another are one tie.
     """
 
     found: np.ndarray  # the items in each tie

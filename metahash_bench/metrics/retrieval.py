@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from metahash_bench.data.labels import encode_labels
 from metahash_bench.errors import InputError
 from metahash_bench.metrics.copies import Copies
-from metahash_bench.metrics.packing import as_array, pack, pack_flags
+from metahash_bench.metrics.packing import as_array, pack, pack_flags, words_of
 
 MAX_ITEMS = 2**31 - 1
 
@@ -36,6 +36,23 @@ class Retrieval:
     neighbours: np.ndarray | None = None
     copies: Copies | None = None
 
+    def take(self, queries: np.ndarray) -> "Retrieval":
+        neighbours = None if self.neighbours is None else self.neighbours[queries]
+        copies = self.copies and Copies(
+            self.copies.order, self.copies.start[queries], self.copies.count[queries]
+        )
+        return Retrieval(self.queries.take(queries), self.database, self.bits, neighbours, copies)
+
+    def class_sizes(self) -> np.ndarray:
+        """Database items per class, for the classes that occur. Neighbours count as one class."""
+        if self.neighbours is not None:
+            return np.array(self.neighbours.shape[1:])
+        sizes = np.bincount(self.database.classes)
+        if self.database.labels.size:
+            patterns = [np.bincount(byte, minlength=256) for byte in self.database.labels.view(np.uint8).T]
+            sizes = patterns @ np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+        return sizes[sizes > 0]
+
     def relevant(self, query: int, rows: np.ndarray) -> np.ndarray:
         """Whether each of these database rows is a true match."""
         if self.neighbours is not None:
@@ -54,7 +71,7 @@ def by_label(
             raise InputError(f"there are {len(items)} {side} codes, but the labels have shape {shape}")
     labels = encode_labels(query_labels, db_labels, what="query and database labels")[0]
     name, values = (
-        ("classes", labels) if labels.ndim == 1 else ("labels", _words(pack_flags(labels, "labels")))
+        ("classes", labels) if labels.ndim == 1 else ("labels", words_of(pack_flags(labels, "labels")))
     )
     queries, database = (
         replace(task.queries, **{name: values[:count]}),
@@ -64,7 +81,11 @@ def by_label(
 
 
 def by_neighbour(query_codes: ArrayLike, db_codes: ArrayLike, neighbours: ArrayLike) -> Retrieval:
-    task = _unlabelled(query_codes, db_codes)
+    return with_neighbours(_unlabelled(query_codes, db_codes), neighbours)
+
+
+def with_neighbours(task: Retrieval, neighbours: ArrayLike) -> Retrieval:
+    """The same items, with these true matches in place of any labels."""
     rows, size = as_array(neighbours, "neighbours"), len(task.database)
     if rows.ndim != 2 or len(rows) != len(task.queries) or not rows.size or rows.dtype.kind not in "iu":
         raise InputError(
@@ -72,7 +93,8 @@ def by_neighbour(query_codes: ArrayLike, db_codes: ArrayLike, neighbours: ArrayL
         )
     if rows.min() < 0 or rows.max() >= size or not np.diff(np.sort(rows, axis=1), axis=1).all():
         raise InputError(f"each query's neighbours must be different database rows from 0 to {size - 1}")
-    return replace(task, neighbours=rows)
+    queries, database = _blank(task.queries.codes, -1), _blank(task.database.codes, 0)
+    return replace(task, queries=queries, database=database, neighbours=rows)
 
 
 def _unlabelled(query_codes: ArrayLike, db_codes: ArrayLike) -> Retrieval:
@@ -89,10 +111,8 @@ def _unlabelled(query_codes: ArrayLike, db_codes: ArrayLike) -> Retrieval:
 def _items(codes: np.ndarray, name: str, class_number: int) -> Items:
     if codes.ndim and not 1 <= len(codes) <= MAX_ITEMS:
         raise InputError(f"{name} must have 1 to {MAX_ITEMS:,} rows, not {len(codes):,}")
-    words = _words(pack(codes, name))
+    return _blank(words_of(pack(codes, name)), class_number)
+
+
+def _blank(words: np.ndarray, class_number: int) -> Items:
     return Items(words, np.full(len(words), class_number), np.empty((len(words), 0), np.uint64))
-
-
-def _words(packed: np.ndarray) -> np.ndarray:
-    spare = -packed.shape[1] % 8
-    return (np.pad(packed, ((0, 0), (0, spare))) if spare else packed).view(np.uint64)

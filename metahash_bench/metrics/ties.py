@@ -1,4 +1,4 @@
-"""Average precision over all orders of tied items, from distance histograms.
+"""Average precision over all orders of tied items, from the ties' sizes.
 
 A tie has `n` items, `r` of them relevant, and follows `ahead` closer items with `hits` relevant ones.
 """
@@ -31,6 +31,8 @@ def _precision_sum(harmonic: np.ndarray, ahead: int, hits: int, n: int, r: int) 
     """The mean, over a tie's orders, of the summed precisions at its relevant items."""
     if r == 0:
         return 0.0
+    if n == 1:
+        return (hits + 1) / (ahead + 1)
     rate = (r - 1) / max(n - 1, 1)
     reciprocals = (harmonic[ahead + n, 0] - harmonic[ahead, 0]) + (
         harmonic[ahead + n, 1] - harmonic[ahead, 1]
@@ -69,7 +71,8 @@ def fill_means(
 ) -> None:  # fmt: skip
     """Write each query's (AP, strict AP, precision, recall) at k, unless nothing is relevant to it.
 
-    Precision and recall by radius are added to the two rows of `curves`, `repeats` times.
+    Precision and recall by radius are added to the two rows of `curves`, `repeats` times, as far as they
+    reach.
     """
     for q in range(len(found)):
         everything = 0
@@ -88,11 +91,14 @@ def fill_means(
                 retrieved = hits + r * (k - ahead) / n
                 scores[q, 1] = total / min(k, everything)
                 scores[q, 2], scores[q, 3] = retrieved / k, retrieved / everything
-            if n:
-                ahead, hits = ahead + n, hits + r
-                precision, recall = repeats[q] * hits / ahead, repeats[q] * hits / everything
-            curves[0, d] += precision
-            curves[1, d] += recall
+            ahead, hits = ahead + n, hits + r
+            if d < curves.shape[1]:
+                if n:
+                    precision, recall = repeats[q] * hits / ahead, repeats[q] * hits / everything
+                curves[0, d] += precision
+                curves[1, d] += recall
+            elif ahead >= k:
+                break
 
 
 @_entry
