@@ -1,6 +1,6 @@
 """The contract that every hashing method meets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from metahash_bench.data.labels import encode_labels
 from metahash_bench.errors import Damaged, Diverged, InputError, Unsupported
 from metahash_bench.limits import Bits, Seed, check_choice, check_fields, marked
+from metahash_bench.metrics.distances import plus_minus, unit_rows
 from metahash_bench.registry import METHODS
 from metahash_bench.spec import Role, RunSpec
 from metahash_bench.storage import load_arrays, save_arrays
@@ -51,6 +53,14 @@ class TrainingSet:
         """Labels as a boolean (n, C) matrix."""
         return self.y if self.multilabel else self.y[:, None] == np.arange(len(self.counts))
 
+    @cached_property
+    def sparse_labels(self) -> sparse.csr_array:
+        """`onehot` as float32, in memory that does not grow with the classes."""
+        rows, classes = np.nonzero(self.y) if self.multilabel else (np.arange(len(self.y)), self.y)
+        return sparse.csr_array(
+            (np.ones(len(rows), np.float32), (rows, classes)), (len(self.y), len(self.counts))
+        )
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -64,12 +74,17 @@ class Hasher(TransformerMixin, BaseEstimator):
 
     bits: Bits = RunSpec.bits
     seed: Seed = RunSpec.seed
+    unit_length: bool = False  # rows are centred and scaled to length 1 before the method sees them
 
     name: ClassVar[str]
     supervised: ClassVar[bool] = False
     multilabel: ClassVar[bool] = True
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"unit_length": (False, True)}
     rows_per_batch: ClassVar[int] = 4096
+    max_classes: ClassVar[int | None] = None
+    reference: ClassVar[bool] = False  # no hasher of the field, so tables set it apart
+    sized: ClassVar[bool] = True  # `bits` is the length of its code
+    lossless: ClassVar[bool] = False  # its code is the features themselves, so a run does not store it
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -96,6 +111,28 @@ class Hasher(TransformerMixin, BaseEstimator):
     def encode(self, x: np.ndarray) -> np.ndarray:
         """One value per row and bit. Values above 0 (or True) become set bits."""
         raise NotImplementedError
+
+    @property
+    def code_bits(self) -> int:
+        """The length of a fitted hasher's code."""
+        return self.bits
+
+    @property
+    def ranks_by_value(self) -> bool:
+        """Whether the Hamming distance between its codes means nothing, and only its vectors rank them."""
+        return False
+
+    def relax(self, x: np.ndarray) -> np.ndarray:
+        """What stands for a query when its code is not taken."""
+        values = np.asarray(self.encode(x))
+        return plus_minus(values) if values.dtype == bool else values
+
+    def item_vectors(self, codes: np.ndarray) -> Any:
+        """The larger their inner product with one of `query_vectors`, the nearer these codes are to it.
+
+        Boolean values stand for ±1.
+        """
+        return codes
 
     def check(self) -> None:
         """Raise `InputError` for a wrong hyperparameter. Sweeps call this before any work starts."""
@@ -127,7 +164,7 @@ class Hasher(TransformerMixin, BaseEstimator):
             delattr(self, key)
         data = self.training_set(x, y, meta, unlabelled)
         data = replace(data, checkpoint=None if checkpoint is None else Path(checkpoint))
-        self.learn(data)
+        self.learn(self._with_unit_length(data))
         self.n_features_in_ = self._width(data.x)
         return self
 
@@ -165,19 +202,19 @@ class Hasher(TransformerMixin, BaseEstimator):
             self.fit(x, y, meta=meta, checkpoint=checkpoint, **more)
 
     def transform(self, x: ArrayLike) -> np.ndarray:
-        """Boolean codes of shape (n, bits)."""
-        check_is_fitted(self, "n_features_in_")
-        rows = self._rows(x)
-        if self._width(rows) != self.n_features_in_:
-            raise InputError(f"the hasher was fitted on {self.n_features_in_} features, not {rows.shape[1]}")
-        codes = np.empty((len(rows), self.bits), bool)
-        for start in range(0, len(rows), self.rows_per_batch):
-            batch = codes[start : start + self.rows_per_batch]
-            values = np.asarray(self.encode(self._batch(rows, start, start + len(batch))))
-            if values.shape != batch.shape:
-                raise InputError(f"encode returned shape {values.shape} instead of {batch.shape}")
-            batch[:] = signs_of(values)
+        """Boolean codes of shape (n, `code_bits`)."""
+        rows, start = self._checked(x), 0
+        codes = np.empty((len(rows), self.code_bits), bool)
+        for size, values in self._in_batches(self.encode, rows):
+            if values.shape != (size, self.code_bits):
+                raise InputError(f"encode returned shape {values.shape} instead of {(size, self.code_bits)}")
+            codes[start : (start := start + size)] = signs_of(values)
         return codes
+
+    def query_vectors(self, x: ArrayLike) -> np.ndarray:
+        """A row of real values for each query of an asymmetric ranking."""
+        batches = self._in_batches(self.relax, self._checked(x))
+        return np.concatenate([finite(values) for _, values in batches], dtype=np.float32)
 
     def save(self, path: str | Path) -> None:
         """Write one safetensors file that `metahash_bench.load` opens."""
@@ -200,6 +237,29 @@ class Hasher(TransformerMixin, BaseEstimator):
 
     def _fitted(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key.endswith("_") and key[0] != "_"}
+
+    def _with_unit_length(self, data: TrainingSet) -> TrainingSet:
+        if not self.unit_length:
+            return data
+        self.unit_centre_ = data.x.mean(axis=0, dtype=np.float64).astype(np.float32)
+        more = None if data.unlabelled is None else self._scaled(data.unlabelled)
+        return replace(data, x=self._scaled(data.x), unlabelled=more)
+
+    def _scaled(self, x: np.ndarray) -> np.ndarray:
+        return unit_rows(x - self.unit_centre_) if hasattr(self, "unit_centre_") else x
+
+    def _checked(self, x: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "n_features_in_")
+        if self._width(rows := self._rows(x)) != self.n_features_in_:
+            raise InputError(f"the hasher was fitted on {self.n_features_in_} features, not {rows.shape[1]}")
+        return rows
+
+    def _in_batches(
+        self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        for start in range(0, len(rows), self.rows_per_batch):
+            batch = self._batch(rows, start, min(start + self.rows_per_batch, len(rows)))
+            yield len(batch), np.asarray(function(self._scaled(batch)))
 
     def _rows(self, x: ArrayLike) -> np.ndarray:
         rows = np.asarray(x)
@@ -229,15 +289,21 @@ class Hasher(TransformerMixin, BaseEstimator):
         classes = labels.shape[1] if labels.ndim == 2 else labels.max() + 1
         if classes < 2:
             raise InputError(f"{self.name} needs at least two classes, and the labels hold {classes}")
+        if classes > (self.max_classes or classes):
+            raise Unsupported(f"{self.name} takes up to {self.max_classes:,} classes, not {classes:,}")
         if labels.ndim == 2 and not self.multilabel:
             raise Unsupported(f"{self.name} needs exactly one label per image")
         return labels
 
 
-def signs_of(values: np.ndarray) -> np.ndarray:
+def finite(values: np.ndarray) -> np.ndarray:
     if not np.isfinite(values).all():
         raise Diverged("the fitted hash function gives NaN or infinite values")
-    return values > 0
+    return values
+
+
+def signs_of(values: np.ndarray) -> np.ndarray:
+    return finite(values) > 0
 
 
 def create(name: str, **params: Any) -> Hasher:

@@ -34,6 +34,7 @@ class Role(StrEnum):
     BACKBONE = auto()  # these two are set from `features` when `finetune` is true
     IMAGE_SIZE = auto()
     DEVICE = auto()
+    DISTANCE = auto()  # cosine, or Euclidean where that decides the true matches
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,16 @@ class Protocol:
     meta_per_class: Annotated[int, within(0, 10**9), SPLIT] = 10
     extra_meta: Annotated[bool, SPLIT] = False
     noise_kind: Annotated[Literal["uniform", "flip", "human"], SPLIT] = "uniform"
-    database: Annotated[Literal["pool", "train"], SPLIT] = "pool"
+    unseen_share: Annotated[float, within(0, 0.9), SPLIT] = 0
+    unlabelled: Annotated[bool, SPLIT] = False
+    pool_imbalance: Annotated[float, within(1), SPLIT] = 1
+    pool_tail: Annotated[Literal["same", "reversed"], SPLIT] = "same"
+    database: Annotated[Literal["pool", "train", "unseen"], SPLIT] = "pool"
     validation: Annotated[bool, SPLIT] = False
     truth: Annotated[Literal["label", "euclidean"], SCORE] = "label"
     neighbours: Annotated[Size, SCORE] = 50
+    ranking: Annotated[Literal["hamming", "asymmetric"], SCORE] = "hamming"
+    rerank: Annotated[int, within(0, 10**9), SCORE] = 0
     unmatched: Annotated[Literal["left_out", "zero"], SCORE] = "left_out"
     k: Annotated[Size | Annotated[tuple[Size | None, ...], MinLen(1)] | None, SCORE] = None
 
@@ -92,6 +99,8 @@ class Protocol:
         if isinstance(self.k, list):
             object.__setattr__(self, "k", tuple(self.k))
         check_fields(self, "protocol.")
+        if self.database == "unseen" and not self.unseen_share:
+            raise InputError("protocol.database=unseen needs unseen classes; use protocol=unseen")
 
     @property
     def cutoffs(self) -> tuple[int | None, ...]:
@@ -117,6 +126,7 @@ class RunSpec:
     noise: Annotated[Share, SPLIT, Axis("noise", "noise {:g}", "noise={:g}", "Label noise")] = 0
     seed: Annotated[Seed, SPLIT, FIT] = 0
     finetune: Annotated[bool, FEATURES] = False
+    self_training: Annotated[int, within(0, 100), FIT] = 0
     threads: Annotated[int, within(1, 4096), FIT] = 1
     device: Device = "auto"
     plugins: list[str] = field(default_factory=list)
@@ -141,18 +151,9 @@ AXES: dict[str, Axis] = dict(marked(RunSpec, Axis))
 CELL = ("method", "weighting", "lam", "variant", *AXES, "seed")
 # The measures that every table has a column for. Registered metrics and further cutoffs add theirs.
 MEASURES = (
-    *(
-        "map",
-        "map_head",
-        "map_tail",
-        "map_seen",
-        "map_unseen",
-        "fit_seconds",
-        "encode_seconds",
-        "map_strict",
-        "precision_at_k",
-    ),
-    *("recall_at_k", "left_out", "distinct_codes", "collapsed"),
+    *("map", "map_head", "map_tail", "map_seen", "map_unseen", "bytes", "share_of_float"),
+    *("precision_at_10", "neighbour_recall_at_10", "fit_seconds", "encode_seconds", "map_strict"),
+    *("precision_at_k", "recall_at_k", "left_out", "distinct_codes", "collapsed"),
 )
 
 

@@ -1,6 +1,6 @@
-# Both papers' methods, their baselines and ours over ratio, bits and λ, on the embedded digits.
+# Both papers' methods, their baselines, ours and two references over ratio, bits and λ, on the embedded digits.
 common:
-  - method=lsh,sh,itq,pca_sbq,pca_dbq,pca_abq,csq,latent,metahash,metahash_plus
+  - method=lsh,sh,itq,pca_sbq,pca_dbq,pca_abq,csq,latent,metahash,metahash_plus,float,classifier
   - method.lam=0,0.25,0.5,0.75,1
   - method.steps=400
   - imbalance=10,20,50,100,200

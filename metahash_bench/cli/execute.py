@@ -64,7 +64,7 @@ class Execution:
             if record and (self.todo or not manifest.are_current(tracker, experiment, self.runs)):
                 manifest.record_sweep(tracker, experiment, self.runs, shlex.join(self.args.command_line))
             if self.todo:
-                dispatch.extract_features(self.unfitted, self.loader)
+                dispatch.extract_features(self.todo, self.loader)
                 dispatch.complete(tracker, experiment, self.todo, self.launcher, self.args.force)
             dispatch.clear_up(tracker, experiment)
         finally:

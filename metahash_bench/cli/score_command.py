@@ -53,6 +53,12 @@ def run(args: argparse.Namespace) -> None:
     from metahash_bench.metrics.scores import score_task, task_bounds
 
     places, stored = locate(args.files)
+    if (ranking := stored.get("ranking", "hamming")) == "own":
+        raise InputError(
+            "Hamming distance means nothing for this run's codes; `run --from RUN` scores it anew"
+        )
+    if ranking != "hamming":
+        print(f"warning: the run's ranking was {ranking}; this is the plain Hamming one", file=sys.stderr)
     arrays, k = read_task(places, args.bits or stored.get("bits"), args.header), args.k or stored.get("k")
     for i in (0, 2):
         arrays[i] = unpack(pack(arrays[i], f"the codes in {places[i]}"), arrays[i].shape[1])

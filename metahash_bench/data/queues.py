@@ -8,7 +8,7 @@ import numpy as np
 class Stream(IntEnum):
     """Each decision has its own random stream, so that changing one setting leaves the others alone."""
 
-    QUERIES, ORDER, NOISE, RESERVE = range(4)
+    QUERIES, ORDER, NOISE, RESERVE, UNSEEN = range(5)
 
     def rng(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([seed, self.value])
@@ -29,6 +29,7 @@ class Queues:
         group = labels[shuffled] + 1 if labels.ndim == 1 else _rarest_label(labels[shuffled])
         sizes = np.bincount(group)
         self.sizes = sizes[sizes > 0]
+        self.classes = np.flatnonzero(sizes) - 1  # of each queue, where rows have one label
         self._rows = shuffled[np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")]
         self._place = np.arange(len(rows)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
 

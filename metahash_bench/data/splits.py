@@ -9,6 +9,7 @@ from metahash_bench.data.labels import class_sizes, has_label
 from metahash_bench.data.protocol import set_aside, truth_of
 from metahash_bench.data.queues import Queues, Stream, evenly, without
 from metahash_bench.data.skew import corrupt, human_labels, thinned_counts
+from metahash_bench.data.withheld import has_class, offered_rows, unseen_classes
 from metahash_bench.digest import digest
 from metahash_bench.errors import InputError
 from metahash_bench.limits import annotations, check
@@ -62,7 +63,9 @@ def make_split(dataset: Dataset, protocol: Protocol, imbalance: float, noise: fl
         dataset.trusted if dataset.trusted is not None and np.isin(dataset.trusted, pool).any() else None
     )
     queues = Queues(labels, pool, Stream.ORDER.rng(seed), vouched)
-    counts, meta_counts = _counts(queues, protocol, imbalance, vouched)
+    unseen = unseen_classes(dataset, pool, protocol.unseen_share, seed)
+    seen = ~has_class(queues.classes, unseen) if labels.ndim == 1 else np.ones(len(queues.sizes), bool)
+    counts, meta_counts = _counts(queues, seen, protocol, imbalance, vouched)
     if protocol.validation:
         # Queries leave from the back of each queue, so only classes that train on nearly all rows lose any.
         total = int(VALIDATION_SHARE * np.median(queues.sizes) * len(counts))
@@ -72,11 +75,18 @@ def make_split(dataset: Dataset, protocol: Protocol, imbalance: float, noise: fl
     train = queues.first(counts)
     meta_counts = np.minimum(meta_counts, counts) * known.any()
     meta_rows = queues.first(meta_counts) if protocol.extra_meta else _balanced(queues, meta_counts)
+    if labels.ndim == 2 and unseen.any():  # a row keeps its other labels, and without any it leaves
+        train, meta_rows = (rows[has_class(labels[rows], ~unseen)] for rows in (train, meta_rows))
     meta = np.searchsorted(train, meta_rows)
+    if protocol.unlabelled:
+        others = without(np.union1d(pool, database), np.union1d(train, queries))
+        unlabelled = np.union1d(unlabelled, offered_rows(dataset, protocol, queues, others, queries))
+    if protocol.database == "unseen":
+        queries, database = (rows[has_class(labels[rows], unseen)] for rows in (queries, database))
     database = train if protocol.database == "train" else database
     _check_sizes(queries, database, truth_of(dataset, protocol), protocol)
 
-    train_labels = labels[train]
+    train_labels = labels[train] & ~unseen if labels.ndim == 2 else labels[train]
     class_counts = class_sizes(train_labels, len(dataset.class_names))
     if noise and protocol.noise_kind == "human":
         train_labels = human_labels(dataset.human_labels, labels, noise)[train]
@@ -90,17 +100,23 @@ def make_split(dataset: Dataset, protocol: Protocol, imbalance: float, noise: fl
 
 
 def _counts(
-    queues: Queues, protocol: Protocol, imbalance: float, trusted: np.ndarray | None
+    queues: Queues, seen: np.ndarray, protocol: Protocol, imbalance: float, trusted: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many rows of each queue are for training, and how many of those may be meta rows."""
-    sizes = queues.sizes if protocol.train_count is None else evenly(protocol.train_count, queues.sizes)
+    sizes = queues.sizes[seen]
+    sizes = sizes if protocol.train_count is None else evenly(protocol.train_count, sizes)
     meta = np.full(len(sizes), protocol.meta_per_class)
     if trusted is not None and protocol.meta_per_class:
         # A class with few repeats them up to the largest count, which the median keeps small.
-        meta = np.minimum(own := queues.count(trusted), max(protocol.meta_per_class, int(np.median(own))))
+        own = queues.count(trusted)[seen]
+        meta = np.minimum(own, max(protocol.meta_per_class, int(np.median(own))))
     extra = np.minimum(meta * protocol.extra_meta, sizes // 2)
-    counts = sizes if imbalance == 1 else extra + thinned_counts(sizes - extra, protocol.profile, imbalance)
-    return counts, extra if protocol.extra_meta else meta
+    counts = np.zeros((2, len(seen)), np.int64)
+    counts[0, seen] = (
+        sizes if imbalance == 1 else extra + thinned_counts(sizes - extra, protocol.profile, imbalance)
+    )
+    counts[1, seen] = extra if protocol.extra_meta else meta
+    return counts[0], counts[1]
 
 
 def _balanced(queues: Queues, counts: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ class ADSH(DeepHasher):
         """A pattern is a distinct set of labels; `sums` adds up the codes of each pattern's rows."""
         patterns, pattern = task.y.unique(dim=0, return_inverse=True)
         return {
-            "patterns": patterns.float() if task.multilabel else torch.eye(task.classes),
+            "patterns": patterns.float(),
             "pattern": pattern,
             "codes": torch.zeros(task.n, self.bits),
             "sums": torch.zeros(len(patterns), self.bits),
@@ -48,9 +48,14 @@ class ADSH(DeepHasher):
         rows = torch.randperm(task.n)[:SAMPLED_ROWS].to(task.device)
         u = model.network.head(feature_table(model.network, task, rows)).tanh()
         with_count = torch.cat([u, u.new_ones(len(u), 1)], dim=1)
-        target = task.target(rows)
-        blocks = ((block @ target.T).clamp_(max=1) @ with_count for block in parts.patterns.split(4096))
-        similar = torch.cat(list(blocks))[parts.pattern]
+        if task.multilabel:
+            target = task.target(rows)
+            blocks = ((block @ target.T).clamp_(max=1) @ with_count for block in parts.patterns.split(4096))
+            similar = torch.cat(list(blocks))[parts.pattern]
+        else:
+            similar = u.new_zeros(task.classes, self.bits + 1).index_put_((task.y[rows],), with_count, True)[
+                task.y
+            ]
         parts.similar_share = similar[:, -1].mean() / len(u)
         r = parts.dissimilar = parts.similar_share / (1 - parts.similar_share).clamp(min=1e-3)
 
@@ -66,7 +71,11 @@ class ADSH(DeepHasher):
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         """‖Vu − c·s‖² + γ‖v − u‖², over n·c². The term in s alone is taken at its mean, as it is constant."""
         u, r, n = u.tanh(), parts.dissimilar, len(parts.codes)
-        similar = (batch.target @ parts.patterns.T).clamp_(max=1) @ parts.sums
+        similar = (
+            parts.sums[batch.y]
+            if batch.y.ndim == 1
+            else (batch.target @ parts.patterns.T).clamp_(max=1) @ parts.sums
+        )
         wanted = (1 + r) * similar - r * parts.sums.sum(dim=0)
         pairs = ((u @ parts.gram - 2 * self.bits * wanted) * u).sum(dim=1)
         own = (parts.codes[batch.rows] - u).square().sum(dim=1)

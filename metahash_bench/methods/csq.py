@@ -1,9 +1,8 @@
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from metahash_bench.limits import Amount
-from metahash_bench.methods.common.centres import hash_centres
+from metahash_bench.methods.common.targets import centre_parts, own_centres
 from metahash_bench.registry import register
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Parts
@@ -17,8 +16,8 @@ class CSQ(DeepHasher):
 
     Paper: Yuan et al., Central similarity quantization for efficient image and video retrieval, CVPR 2020.
 
-    Departures: the shared head and optimiser. Centres beyond the Hadamard rows are picked greedily for
-    distance from many random ones, instead of being redrawn up to 20 times.
+    Departures: the shared head and optimiser. Centres beyond the Hadamard rows are the words of a
+    greedy linear code, which lie further apart than random ones.
     """
 
     quantization: Amount = 0.05
@@ -27,10 +26,11 @@ class CSQ(DeepHasher):
     search_space = {"quantization": (1e-4, 0.05)}
 
     def parts(self, task: Task) -> dict[str, Tensor]:
-        return {"centres": hash_centres(task.classes, self.bits), "tie": torch.randint(2, (self.bits,)) - 0.5}
+        return centre_parts(task.classes, self.bits)
 
     @row_by_row
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
-        centre = (batch.target @ parts.centres + parts.tie > 0).to(u.dtype)  # the majority of its labels
-        central = F.binary_cross_entropy_with_logits(2 * u, centre, reduction="none")
+        central = F.binary_cross_entropy_with_logits(
+            2 * u, own_centres(batch, parts).to(u.dtype), reduction="none"
+        )
         return (central + self.quantization * (u.tanh().abs() - 1).square()).mean(dim=1)

@@ -3,9 +3,12 @@
 from typing import Annotated
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from metahash_bench.limits import within
-from metahash_bench.methods.common.regression import CodeRegression, Regression, signs
+from metahash_bench.methods.common.regression import CodeRegression, Regression
+from metahash_bench.metrics.distances import plus_minus
 from metahash_bench.registry import register
 
 
@@ -32,18 +35,23 @@ class FSSH(CodeRegression):
         "theta": (0.01, 100.0),
     }
 
-    def learn_codes(self, labels: np.ndarray, regression: Regression, rng: np.random.Generator) -> np.ndarray:
+    def learn_codes(
+        self, labels: sparse.csr_array, regression: Regression, rng: np.random.Generator
+    ) -> np.ndarray:
         """Minimise ‖S − ΦW(YG)ᵀ‖² + μ‖B − YG‖² + θ‖B − ΦW‖² over B, G and W in turn."""
-        unit = labels / np.sqrt(np.maximum(labels.sum(axis=1, keepdims=True), 1))
+        unit = sparse.diags_array(np.maximum(labels.sum(axis=1), 1) ** -0.5) @ labels
         a = regression.correlate(unit) @ (unit.T @ labels)  # ΦᵀSY, with S = unit @ unit.T
         overlap = (labels.T @ labels).astype(np.float64)
-        inverse, identity = np.linalg.pinv(overlap, hermitian=True), np.eye(self.bits)
+        # Labels that always occur together make it singular.
+        factors, identity = splu((overlap + 1e-4 * sparse.eye_array(a.shape[1])).tocsc()), np.eye(self.bits)
         g = rng.standard_normal((labels.shape[1], self.bits))
         w = rng.standard_normal((len(a), self.bits))
         for _ in range(self.iterations):
-            codes = signs(labels @ (self.mu * g).astype(np.float32) + regression.predict(self.theta * w))
-            target = inverse @ (self.mu * (labels.T @ codes) + a.T @ w)
+            codes = plus_minus(
+                labels @ (self.mu * g).astype(np.float32) + regression.predict(self.theta * w) > 0
+            )
+            target = factors.solve(self.mu * (labels.T @ codes) + a.T @ w)
             g = np.linalg.solve(self.mu * identity + w.T @ regression.gram @ w, target.T).T
             target = regression.solve(self.theta * regression.correlate(codes) + a @ g)
-            w = np.linalg.solve(self.theta * identity + g.T @ overlap @ g, target.T).T
+            w = np.linalg.solve(self.theta * identity + g.T @ (overlap @ g), target.T).T
         return codes

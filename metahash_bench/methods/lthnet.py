@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from metahash_bench.errors import Unsupported
+from metahash_bench.hasher import TrainingSet
 from metahash_bench.limits import within
 from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.registry import register
@@ -11,6 +13,7 @@ from metahash_bench.training.networks import Dropout, Model, Parts, feature_tabl
 from metahash_bench.training.task import Batch, Task
 
 MEMORY_REFRESH_STEPS = 100
+MAX_SLOTS = 12_000  # each step attends to all of them
 
 
 class MemoryHead(nn.Module):
@@ -61,6 +64,14 @@ class LTHNet(ClassifierHasher):
 
     def head(self, width: int, classes: int) -> nn.Module:
         return MemoryHead(width, self.hidden, (self.prototypes + 1) * classes, self.bits, self.dropout)
+
+    def learn(self, data: TrainingSet) -> None:
+        if len(data.counts) > (most := MAX_SLOTS // (self.prototypes + 1)):
+            raise Unsupported(
+                f"lthnet takes up to {most:,} classes with {self.prototypes} prototypes of each, "
+                f"and {MAX_SLOTS:,} with prototypes=0"
+            )
+        super().learn(data)
 
     def parts(self, task: Task) -> dict[str, nn.Module]:
         return {"classifier": nn.Linear(self.bits, task.classes)}

@@ -5,11 +5,11 @@ from torch.nn import functional as F
 
 from metahash_bench.errors import Unsupported
 from metahash_bench.limits import Amount
-from metahash_bench.methods.common.centres import hash_centres, semantic_centres
+from metahash_bench.methods.common.centres import hash_centres
 from metahash_bench.methods.common.geometry import DONORS, Geometry
 from metahash_bench.methods.common.logits import ClassifierHasher
 from metahash_bench.methods.common.pairs import balanced_pair_loss
-from metahash_bench.methods.common.separation import separated
+from metahash_bench.methods.common.semantic import semantic_centres
 from metahash_bench.registry import register
 from metahash_bench.training.networks import Dropout, Model, Parts, feature_table
 from metahash_bench.training.task import Batch, Task
@@ -32,7 +32,7 @@ class MetricHead(nn.Module):
         self.register_buffer("metric", torch.eye(width))
 
     def project(self, features: Tensor) -> Tensor:
-        return F.normalize(features) @ self.metric
+        return features @ self.metric
 
     def code(self, z: Tensor) -> Tensor:
         return self.last(self.drop(self.first(self.length * F.normalize(z)).relu()))
@@ -43,7 +43,7 @@ class MetricHead(nn.Module):
     def start_from(self, means: Tensor, centres: Tensor) -> None:
         """Make hidden units detect the class means, at staggered thresholds, and write their centres."""
         units = min(len(self.first.weight), DETECTORS_PER_CLASS * len(means))
-        owner = torch.arange(units, device=means.device) % len(means)
+        owner = torch.randperm(len(means)).to(means.device)[torch.arange(units) % len(means)]
         detectors = 2 * F.normalize(means) / means.norm(dim=1).mean().clamp(min=1e-6)
         self.first.weight[:units] = 0.3 * self.first.weight[:units] + detectors[owner]
         self.first.weight /= self.spread
@@ -63,6 +63,7 @@ class MetaHashPlus(ClassifierHasher):
     """
 
     weighting: str = "balanced_sampling"
+    unit_length: bool = True
     dropout: float = 0.0
     lr: float = 1e-2
     input_scale: float = 0.1
@@ -115,11 +116,11 @@ class MetaHashPlus(ClassifierHasher):
         if released:
             parts.usable.fill_(1)
         if step == 0:
-            raw = Geometry.of(F.normalize(features), task, parts.usable)
+            raw = Geometry.of(features, task, parts.usable)
             head.metric = raw.metric() if self.metric else head.metric
             head.metric /= head.project(features[:: 1 + task.n // 4096]).std().clamp(min=1e-6)
             if self.semantic:
-                parts.centres = separated(semantic_centres(raw.means @ raw.whitening(1.0), self.bits))
+                parts.centres = semantic_centres(raw.means @ raw.whitening(1.0), self.bits)
         parts.table = head.project(features)  # no buffer, so that checkpoints stay small
         if stale:
             found = Geometry.of(parts.table, task, parts.usable)

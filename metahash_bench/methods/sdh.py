@@ -3,10 +3,13 @@
 from typing import Annotated
 
 import numpy as np
+from scipy import sparse
 
 from metahash_bench.limits import within
-from metahash_bench.methods.common.regression import CodeRegression, Regression, signs
-from metahash_bench.methods.common.rows import blocks, squared_norms
+from metahash_bench.methods.common.regression import CodeRegression, Regression
+from metahash_bench.methods.common.rows import blocks
+from metahash_bench.metrics.compiling import compiled
+from metahash_bench.metrics.distances import plus_minus
 from metahash_bench.registry import register
 
 MAX_SWEEPS = 10
@@ -32,28 +35,39 @@ class SDH(CodeRegression):
         "nu": (1e-5, 1e-3, 1e-1),
     }
 
-    def learn_codes(self, labels: np.ndarray, regression: Regression, rng: np.random.Generator) -> np.ndarray:
+    def learn_codes(
+        self, labels: sparse.csr_array, regression: Regression, rng: np.random.Generator
+    ) -> np.ndarray:
         """Minimise ‖Y − BW‖² + λ‖W‖² + ν‖B − ΦP‖² over W, P and B in turn."""
-        codes = signs(rng.standard_normal((len(labels), self.bits), np.float32))
+        codes = plus_minus(rng.standard_normal((labels.shape[0], self.bits), np.float32) > 0)
         for _ in range(self.iterations):
             gram = codes.T @ codes + self.classifier_ridge * np.eye(self.bits)
-            classifier = np.linalg.solve(gram, codes.T @ labels).astype(np.float32)
-            fitted = regression.predict(regression.solve(regression.correlate(codes)))
-            for rows in blocks(len(codes)):
-                descend(codes[rows], labels[rows], classifier, self.nu * fitted[rows])
+            classifier = np.linalg.solve(gram, (labels.T @ codes).T).astype(np.float32)
+            pull = regression.predict(self.nu * regression.solve(regression.correlate(codes)))
+            descend(codes, labels, classifier, pull)
         return codes
 
 
-def descend(codes: np.ndarray, labels: np.ndarray, classifier: np.ndarray, pull: np.ndarray) -> None:
+def descend(codes: np.ndarray, labels: sparse.csr_array, classifier: np.ndarray, pull: np.ndarray) -> None:
     """Lower ‖Y − BW‖² − 2⟨B, pull⟩ in place, one bit at a time, until no flip helps."""
-    residual = labels - codes @ classifier
-    norms = squared_norms(classifier)
-    for _ in range(MAX_SWEEPS):
-        flips = 0
-        for bit, weights, norm, bias in zip(codes.T, classifier, norms, pull.T, strict=True):
-            wrong = np.flatnonzero(bit * (residual @ weights + bias) + norm < 0)
-            residual[wrong] += 2 * bit[wrong, None] * weights
-            bit[wrong] *= -1
-            flips += len(wrong)
-        if not flips:
-            return
+    by_class, overlap = np.ascontiguousarray(classifier.T), classifier @ classifier.T
+    np.fill_diagonal(overlap, 0)
+    for rows in blocks(len(codes)):
+        _flip(codes[rows], labels[rows] @ by_class + pull[rows] - codes[rows] @ overlap, overlap)
+
+
+@compiled()
+def _flip(codes: np.ndarray, wanted: np.ndarray, overlap: np.ndarray) -> None:
+    """Give each bit the sign of `wanted`, which changes with the other bits of its row."""
+    for row in range(len(codes)):
+        code, own = codes[row], wanted[row]
+        for _ in range(MAX_SWEEPS):
+            flips = 0
+            for bit in range(len(code)):
+                if code[bit] * own[bit] < 0:
+                    change, weights = code[bit] + code[bit], overlap[bit]
+                    for other in range(len(code)):
+                        own[other] += change * weights[other]
+                    code[bit], flips = -code[bit], flips + 1
+            if not flips:
+                break

@@ -44,7 +44,7 @@ class SpH(Hasher):
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         x = x - self.mean_
-        return (_distances(self.pivots_, x, squared_norms(x)) <= self.radii_[:, None]).T
+        return np.nextafter(self.radii_, np.inf) - _distances(self.pivots_, x, squared_norms(x)).T
 
     def _spread(self, pivots: np.ndarray, x: np.ndarray, norms: np.ndarray) -> np.ndarray:
         """Push pivots apart where their spheres share over a quarter of the rows, and pull them if under."""

@@ -44,7 +44,10 @@ def write_report(
     write_atomically(folder / "leaderboard.tex", latex_tables(comparisons))
     write_atomically(folder / "leaderboard.csv", csv_table(comparisons))
 
-    styles = assign_styles(name for comparison in comparisons for name in ranked_names(comparison.columns))
+    names = (name for comparison in comparisons for name in ranked_names(comparison.columns))
+    styles = assign_styles(
+        names, sorted(cell.name for c in comparisons for cell in c.cells if cell.reference)
+    )
     sections = []
     for comparison in comparisons:
         loaded = load_details(comparison.focus, details)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">")
 DASHES = ((), (4.0, 1.6), (1.0, 1.4), (5.0, 1.4, 1.0, 1.4))
+GREYS = ("#000000", "#7d8590", "#8c6d3f")
+REFERENCE_DASHES = ((6.0, 2.0), (1.0, 1.4), (6.0, 1.5, 1.0, 1.5), (2.5, 1.5))
 
 
 class Style(NamedTuple):
@@ -16,14 +18,19 @@ class Style(NamedTuple):
     dashes: tuple[float, ...]
 
 
-def assign_styles(names: Iterable[str]) -> dict[str, Style]:
-    """Neighbours in `names` differ in colour and marker, and any two of the first 140 in something."""
-    return {
-        name: Style(
-            COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)], DASHES[i // len(COLOURS) % len(DASHES)]
-        )
-        for i, name in enumerate(dict.fromkeys(names))
+def assign_styles(names: Iterable[str], references: Iterable[str] = ()) -> dict[str, Style]:
+    """Neighbours in `names` differ in colour and marker, and any two of the first 140 in something.
+
+    References are lines without markers.
+    """
+    styles = {
+        name: Style(GREYS[i % len(GREYS)], "", REFERENCE_DASHES[i % len(REFERENCE_DASHES)])
+        for i, name in enumerate(dict.fromkeys(references))
     }
+    for i, name in enumerate(name for name in dict.fromkeys(names) if name not in {*styles}):
+        dashes = DASHES[i // len(COLOURS) % len(DASHES)]
+        styles[name] = Style(COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)], dashes)
+    return styles
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,9 @@ def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
     if series.dots:
         axes.plot(x, y, ".", color=series.style.colour, alpha=0.3, markeredgewidth=0, zorder=1)
         return
+    if not series.style.marker and len(x) == 1:  # a reference is a level to hold the others against
+        (axes.axhline if row is None else axes.axvline)(y[0], **_look(series.style), zorder=1.5)
+        return
     # Each point as (x, y) at the bottom of its interval, at its mean and at the top.
     margin = np.nan_to_num(series.margin) if series.margin else np.zeros_like(y)
     low, mean, high = (

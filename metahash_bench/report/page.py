@@ -23,7 +23,7 @@ class Section:
 
 def _shade(column: Column, name: str) -> float:
     """1 for the column's best score, falling to 0 at its worst, though never over less than SHADE_SPAN."""
-    best, worst = column.ranking[0].map.mean, column.ranking[-1].map.mean
+    best, worst = (end(cell.map.mean for cell in column.ranking) for end in (max, min))
     return 1 - (best - column.cells[name].map.mean) / max(best - worst, SHADE_SPAN)
 
 

@@ -18,6 +18,13 @@ _TEXT = (
     *("variant", "label", "database_codes", "truth", "split", "run_id"),
 )
 _NUMBERS = ("lam", "k", *AXES, "seed", "realised_imbalance", "map", "map_head", "map_tail", "fit_seconds")
+# Measures that stand beside a table's scores: their heading, factor and format.
+BESIDE = {
+    "map_seen": ("seen", 100, ".2f"),
+    "map_unseen": ("unseen", 100, ".2f"),
+    "bytes": ("bytes", 1, ",.0f"),
+    "share_of_float": ("of float", 1, ".0%"),
+}
 FACTS = [
     *("queries_in_database", "queries_in_training", "unlabelled_queries", "unlabelled_in_database"),
     *("unlabelled_rows", "unreadable_images", "meta_trusted", "unmatched", "left_out"),
@@ -77,6 +84,7 @@ class Run:
     label: str
     learned: bool
     tuned: bool
+    reference: bool
     realised: float
     lam: float | None
     seed: float | None
@@ -91,6 +99,7 @@ class Run:
     seconds: float
     run_id: str
     facts: dict[str, Any]  # those of FACTS that the run has
+    beside: dict[str, float]  # those of BESIDE
 
     @property
     def finished(self) -> bool:
@@ -118,10 +127,12 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
         return []
     if metric != "map":
         results = results.assign(map=results[metric], map_head=math.nan, map_tail=math.nan)
+        results = results.drop(columns=[name for name in BESIDE if name != "bytes"], errors="ignore")
     frame, runs = _typed(results), []
     learned_labels = set(frame.label[frame.database_codes == "learned"])
-    facts = results.reindex(columns=FACTS).to_dict("records")
-    for row, own in zip(frame.itertuples(), facts, strict=True):
+    facts = results.reindex(columns=[*FACTS, "reference"]).to_dict("records")
+    beside = results.reindex(columns=list(BESIDE)).astype(float).to_dict("records")
+    for row, own, measures in zip(frame.itertuples(), facts, beside, strict=True):
         # A run that never started may not say which codes it would have used.
         learned = row.database_codes == "learned" if row.database_codes else row.label in learned_labels
         mark = LEARNED_MARK if learned else ""
@@ -136,6 +147,7 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
                 label=row.label,
                 learned=learned,
                 tuned="tuned=True" in row.variant,
+                reference=own.pop("reference") == 1,
                 realised=row.realised_imbalance,
                 lam=_known(row.lam),
                 seed=_known(row.seed),
@@ -150,6 +162,7 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
                 seconds=row.fit_seconds,
                 run_id=row.run_id,
                 facts={name: value for name, value in own.items() if pd.notna(value) and value},
+                beside=measures,
             )
         )
     return runs

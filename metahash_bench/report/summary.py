@@ -34,7 +34,7 @@ class Cell:
     def __init__(self, runs: list[Run]) -> None:
         # A seed that was recorded twice is still one seed: its last finished record counts.
         by_seed = {run.seed: run for run in sorted(runs, key=lambda run: run.finished)}
-        self.name = runs[0].name
+        self.name, self.reference = runs[0].name, runs[0].reference
         self.runs = sorted(by_seed.values(), key=lambda run: run.seed or 0)
         self.finished = [run for run in self.runs if run.finished]
         self.scores: dict[Hashable, float] = {(run.seed, run.split): run.map for run in self.finished}
@@ -44,6 +44,9 @@ class Cell:
 
     def over_seeds(self, field: str) -> Estimate:
         return estimate(getattr(run, field) for run in self.finished)
+
+    def beside(self, measure: str) -> Estimate:
+        return estimate(run.beside[measure] for run in self.finished)
 
 
 @dataclass(frozen=True)
@@ -69,15 +72,15 @@ def find_lead(ranking: list[Cell]) -> Lead | None:
 
 
 class Column:
-    """Every method at one setting."""
+    """Every method at one setting. References come last in `ranking`, and have no part in the lead."""
 
     def __init__(self, runs: list[Run]) -> None:
         self.setting = Setting(runs[0].setting)
         self.setting.realised = estimate(run.realised for run in runs).mean
         self.cells = {name: Cell(group) for name, group in grouped(runs, lambda run: run.name).items()}
         finished = [cell for cell in self.cells.values() if cell.finished]
-        self.ranking = sorted(finished, key=lambda cell: (-cell.map.mean, cell.name))
-        self.lead = find_lead(self.ranking)
+        self.ranking = sorted(finished, key=lambda cell: (cell.reference, -cell.map.mean, cell.name))
+        self.lead = find_lead([cell for cell in self.ranking if not cell.reference])
         self.winner = self.lead.leader if self.lead and self.lead.verdict == REAL else None
 
 
@@ -94,9 +97,13 @@ def focus_of(columns: list[Column]) -> Column:
 
 
 def ranked_names(columns: list[Column]) -> list[str]:
-    """Methods by their score at the focus, then those that finished only elsewhere, then the rest."""
+    """Methods by their score at the focus, then those that finished only elsewhere, then the rest.
+
+    References come last, in the same way.
+    """
     ranked = [cell.name for column in (focus_of(columns), *columns) for cell in column.ranking]
-    return list(dict.fromkeys(ranked + sorted(name for column in columns for name in column.cells)))
+    is_reference = {name: cell.reference for column in columns for name, cell in column.cells.items()}
+    return sorted(dict.fromkeys(ranked + sorted(is_reference)), key=is_reference.__getitem__)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from metahash_bench.report import escape, wording
+from metahash_bench.report.records import BESIDE
 from metahash_bench.report.summary import Cell, Column, Comparison, ranked_names, summarise
 from metahash_bench.report.wording import LEAD_HEADER, NO_RUNS, Entry, Table
 from metahash_bench.spec import AXES
@@ -18,6 +19,7 @@ CSV_COLUMNS = (
     *("dataset", "features", "protocol", "comparison", "metric", "label", "database_codes"),
     *(*AXES, "realised_imbalance", "lam", "status", "reason", "seeds", "seeds_planned"),
     *("map", "map_ci95", "map_head", "map_head_ci95", "map_tail", "map_tail_ci95", "fit_seconds"),
+    *(*BESIDE, "reference"),
     *("runner_up", "lead", "lead_ci95", "p", "verdict"),
 )
 
@@ -35,6 +37,9 @@ def _console_grid(table: Table) -> list[str]:
         if len(blocks[-1][0]) + width + 1 > CONSOLE_WIDTH:
             blocks.append(start)
         blocks[-1] = [f"{line} {text.ljust(width)}" for line, text in zip(blocks[-1], texts, strict=True)]
+    if table.references:
+        for block in blocks:
+            block.insert(1 + len(table.rows) - len({*table.references}), f"{wording.REFERENCES}:")
     return [line.rstrip() for block in blocks for line in block]
 
 
@@ -76,7 +81,10 @@ def markdown_tables(comparisons: list[Comparison], title: str) -> str:
         blocks.append(f"## {escape.markdown(comparison.title)}")
         for board in comparison.boards:
             table = wording.table(comparison, board)
-            rows = ([escape.markdown(name), *map(_markdown_entry, row)] for name, row in table.rows.items())
+            rows = []
+            for heading, group in table.groups:
+                rows += [[f"*{heading}*", *[""] * len(table.header)]] if heading else []
+                rows += [[escape.markdown(name), *map(_markdown_entry, row)] for name, row in group.items()]
             blocks += [f"### {table.caption}", _markdown_grid(["Method", *table.header], rows, "--:")]
             if table.notes:
                 blocks.append(escape.markdown(" ".join(table.notes)))
@@ -107,7 +115,10 @@ def latex_tables(comparisons: list[Comparison]) -> str:
         for board in comparison.boards:
             table = wording.table(comparison, board)
             caption = escape.latex(" ".join([f"{comparison.title}: {table.caption}.", *table.notes]))
-            rows = ([escape.latex(name), *map(_latex_entry, row)] for name, row in table.rows.items())
+            rows = []
+            for heading, group in table.groups:
+                rows += [[rf"\midrule \emph{{{heading}}}"]] if heading else []
+                rows += [[escape.latex(name), *map(_latex_entry, row)] for name, row in group.items()]
             lines += ["", r"\begin{table*}[tp]", r"\centering\footnotesize", rf"\caption{{{caption}}}"]
             lines += _latex_grid(["Method", *table.header], rows, "c")
             if table.leads:
@@ -132,6 +143,8 @@ def _csv_row(comparison: Comparison, column: Column, cell: Cell) -> dict[str, ob
         "seeds": cell.map.count,
         "seeds_planned": len(cell.runs),
         "fit_seconds": cell.over_seeds("seconds").mean,
+        **{name: cell.beside(name).mean for name in BESIDE},
+        "reference": cell.reference,
     }
     for name, score in (("map", cell.map), ("map_head", head), ("map_tail", tail)):
         row |= {name: score.mean, f"{name}_ci95": score.margin}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from metahash_bench.report.records import LEARNED_MARK, Run
+from metahash_bench.report.records import BESIDE, LEARNED_MARK, Run
 from metahash_bench.report.statistics import Estimate
 from metahash_bench.report.summary import (
     UNTESTED,
@@ -22,6 +22,7 @@ from metahash_bench.report.summary import (
 NOT_PLANNED = "·"
 LEARNED_NOTE = "database codes learned from the database's labels, not encoded."
 TUNED_NOTE = "Methods were tuned on validation queries, unless they are marked or have nothing to tune."
+REFERENCES = "References"
 NO_RUNS = "No runs yet."
 LEAD_HEADER = ("Setting", "Highest mean", "Runner-up", "Lead", "p", "Verdict")
 
@@ -48,6 +49,13 @@ class Table:
     rows: dict[str, list[Entry]]
     leads: list[tuple[str, ...]]
     notes: list[str]
+    references: list[str]  # the last of the rows
+
+    @property
+    def groups(self) -> list[tuple[str, dict[str, list[Entry]]]]:
+        """The rows under their headings. The methods' is empty."""
+        groups = grouped(self.rows.items(), lambda row: REFERENCES * (row[0] in self.references))
+        return [(heading, dict(rows)) for heading, rows in groups.items()]
 
 
 def plural(count: int, noun: str) -> str:
@@ -154,7 +162,26 @@ def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table
         if (lead := column.lead)
     ]
     notes = _notes([shown for row in rows.values() for shown in row], win_mark)
-    return Table(", ".join(filter(None, caption)), header, rows, leads, notes)
+    beside = _beside(focus := focus_of(board.columns), list(rows))
+    if beside and len(board.columns) > 1:
+        notes.append(f"{', '.join(beside).capitalize()}: at {focus.setting.describe([board.axis])}.")
+    rows = {name: row + [own[i] for own in beside.values()] for i, (name, row) in enumerate(rows.items())}
+    references = [cell.name for column in board.columns for cell in column.cells.values() if cell.reference]
+    return Table(", ".join(filter(None, caption)), [*header, *beside], rows, leads, notes, references)
+
+
+def _beside(column: Column, names: list[str]) -> dict[str, list[Entry]]:
+    """An entry for each of the methods, under the heading of each measure that any of them has."""
+    found = {}
+    for measure, (heading, factor, form) in BESIDE.items():
+        means = [
+            column.cells[name].beside(measure).mean if name in column.cells else math.nan for name in names
+        ]
+        if not all(map(math.isnan, means)):
+            found[heading] = [
+                Entry("" if math.isnan(mean) else format(factor * mean, form)) for mean in means
+            ]
+    return found
 
 
 def _some(names: Iterable[str], noun: str, separator: str) -> str:

@@ -37,11 +37,15 @@ class Fit:
     files: dict[str, bytes]
 
     @classmethod
-    def of(cls, hasher: "Hasher", codes: bytes, times: dict[str, float]) -> Self:
+    def of(cls, hasher: "Hasher", codes: bytes, measures: dict[str, float]) -> Self:
         with tempfile.TemporaryDirectory() as folder:
             hasher.save(path := Path(folder, HASHER))
-            notes = json.dumps({"times": times, "diagnostics": hasher.diagnostics()}).encode()
-            return cls({CODES: codes, HASHER: path.read_bytes(), FIT: notes})
+            notes = {
+                "measures": measures,
+                "diagnostics": hasher.diagnostics(),
+                "by_value": hasher.ranks_by_value,
+            }
+            return cls({CODES: codes, HASHER: path.read_bytes(), FIT: json.dumps(notes).encode()})
 
     @classmethod
     def stored(cls, tracker: Tracker, run: Stored) -> Self:
@@ -54,6 +58,9 @@ class Fit:
     def save(self, path: Path) -> None:
         arrays = {name: np.frombuffer(data, np.uint8) for name, data in self.files.items()}
         save_arrays(path, "fit", 1, {}, arrays)
+
+    def hasher(self) -> "Hasher":
+        return _hasher(self.files[HASHER])
 
     def codes(self) -> tuple[np.ndarray, np.ndarray]:
         arrays = np.load(io.BytesIO(self.files[CODES]))
@@ -96,12 +103,18 @@ def find_run(tracker: Tracker, run: str) -> Stored:
 
 def load_run(run: str) -> tuple["Hasher", Extractor | None]:
     """A run's hasher and the extractor that feeds it, which is None if it takes images itself."""
-    from metahash_bench.hasher import load
-
     tracker = Tracker()
     if (found := find_run(tracker, run)).status != "finished":
         raise InputError(f"the run {run!r} has no hasher, as it {found.status}: {found.reason}")
     config = json.loads(tracker.read(found, CONFIG))
+    return _hasher(tracker.read(found, HASHER)), None if config["finetune"] else Extractor(
+        **config["features"]
+    )
+
+
+def _hasher(content: bytes) -> "Hasher":
+    from metahash_bench.hasher import load
+
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, HASHER)).write_bytes(tracker.read(found, HASHER))
-        return load(path), None if config["finetune"] else Extractor(**config["features"])
+        (path := Path(folder, HASHER)).write_bytes(content)
+        return load(path)

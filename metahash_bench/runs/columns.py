@@ -14,7 +14,11 @@ CONTEXT = ("label", "status", "reason", "experiment", "identity", "run_id", "set
 
 
 def columns_of(spec: RunSpec, inputs: Inputs) -> dict[str, Any]:
-    roles, params, split = declared(spec.method).roles, deciding(spec, all_params(spec)), inputs.split
+    roles, params, split = (
+        declared(spec.method).roles,
+        deciding(spec, all_params(spec, inputs.distance)),
+        inputs.split,
+    )
     playing = {role: params.get(roles.get(role, "")) for role in Role}
     shown = (*SHARED, roles.get(Role.WEIGHTING), roles.get(Role.LAM))  # in columns of their own
     variant = {name: value for name, value in changed_params(spec).items() if name not in shown}
@@ -32,6 +36,8 @@ def columns_of(spec: RunSpec, inputs: Inputs) -> dict[str, Any]:
         "variant": ";".join(f"{name}={value}" for name, value in variant.items()),
         **{name: plain(getattr(spec, name)) for name in (*AXES, "seed")},
         **stage_settings(spec.protocol, SCORE) | {"k": spec.protocol.cutoffs[0], "truth": inputs.truth},
+        "reference": declared(spec.method).reference,
+        "sized": declared(spec.method).sized,
         "database_codes": "learned" if playing[Role.LEARNED_DATABASE] else "encoded",
         "realised_imbalance": round(split.realised_ratio, 3),
         **inputs.facts,
@@ -66,10 +72,20 @@ def method_label(columns: dict[str, Any], hidden: Collection[str] = ()) -> str:
     return " ".join([*words, *(text for text in settings if text.partition("=")[0] not in hidden)])
 
 
+def own_columns(columns: dict[str, Any]) -> dict[str, Any]:
+    """Those that MLflow shows. A method without a code length has one run for all of them."""
+    hidden = (
+        ("default_weighting", "sized")
+        if columns.get("sized", True)
+        else ("default_weighting", "sized", "bits")
+    )
+    return {name: value for name, value in columns.items() if name not in hidden}
+
+
 def run_name(columns: dict[str, Any]) -> str:
     """For example "csq mnist 32b IF=100 seed=0". An axis at 0 and the default protocol are left out."""
-    axes = sorted(AXES, key=lambda name: AXES[name].focus is None)
+    own, axes = own_columns(columns), sorted(AXES, key=lambda name: AXES[name].focus is None)
     words = [method_label(columns), columns["dataset"]]
-    words += [AXES[name].tag.format(columns[name]) for name in axes if columns.get(name)]
+    words += [AXES[name].tag.format(columns[name]) for name in axes if own.get(name)]
     words += [f"seed={columns['seed']}", re.sub(r"^default( |$)", "", columns["protocol"])]
     return " ".join(words).strip()

@@ -7,7 +7,7 @@ import numpy as np
 from metahash_bench.data.labels import class_sizes
 
 if TYPE_CHECKING:
-    from metahash_bench.metrics.retrieval import Retrieval
+    from metahash_bench.metrics.blocks import Ranker
     from metahash_bench.runs.inputs import Inputs
 
 EXAMPLES_PER_END = 3
@@ -26,9 +26,9 @@ def ui_curves(details: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
     return {key: list(zip(*curve, strict=True)) for key, curve in curves.items()}
 
 
-def example_queries(inputs: "Inputs", task: "Retrieval") -> list[dict[str, Any]]:
+def example_queries(inputs: "Inputs", ranker: "Ranker") -> list[dict[str, Any]]:
     """The first query of the largest and smallest classes, so that all methods show the same ones."""
-    dataset, split = inputs.features.dataset, inputs.split
+    dataset, split, task = inputs.features.dataset, inputs.split, ranker.task
     asked = dataset.labels[split.queries]
     present = class_sizes(asked, len(split.class_counts))
     order = [number for number in np.argsort(-split.class_counts, kind="stable") if present[number]]
@@ -39,14 +39,12 @@ def example_queries(inputs: "Inputs", task: "Retrieval") -> list[dict[str, Any]]
     for place, number in enumerate(order[:count] + order[len(order) - count :]):
         query = int(np.argmax(asked[:, number] if asked.ndim == 2 else asked == number))
         row = int(split.queries[query])
-        distances = np.einsum(
-            "ij->i", np.bitwise_count(task.database.codes ^ task.queries.codes[query]), dtype=np.int16
-        )
+        distances = ranker.places(query)
         others = shuffle[~np.isin(shuffle, task.copies.rows(query))] if task.copies else shuffle
-        retrieved, nearest = [], others[np.argsort(distances[others], kind="stable")[:RETRIEVED]]
+        retrieved, nearest = [], others[_first(distances[others])]
         for position, relevant in zip(nearest, task.relevant(query, nearest).tolist(), strict=True):
             match = int(split.database[position])
-            distance = int(distances[position])
+            distance = int(distances[position]) if ranker.radii else None
             retrieved.append(
                 {"row": match, "label": dataset.label(match), "distance": distance, "relevant": relevant}
             )
@@ -54,3 +52,9 @@ def example_queries(inputs: "Inputs", task: "Retrieval") -> list[dict[str, Any]]
             {"query": row, "label": dataset.label(row), "tail": place >= count, "retrieved": retrieved}
         )
     return examples
+
+
+def _first(distances: np.ndarray) -> np.ndarray:
+    last = min(RETRIEVED, len(distances)) - 1
+    near = np.flatnonzero(distances <= np.partition(distances, last)[last]) if last >= 0 else distances
+    return near[np.argsort(distances[near], kind="stable")[:RETRIEVED]]

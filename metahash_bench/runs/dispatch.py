@@ -13,6 +13,7 @@ from typing import Protocol
 
 from filelock import Timeout
 
+from metahash_bench.data.features.cache import cached_features
 from metahash_bench.errors import InputError
 from metahash_bench.progress import progress
 from metahash_bench.runs.address import redact, worker_environment
@@ -60,7 +61,7 @@ def complete(tracker: Tracker, experiment: str, todo: list[Planned], launcher: L
 def extract_features(runs: list[Planned], loader: Loader) -> None:
     """Here, once, and not in each worker."""
     for features, device in dict.fromkeys((loader.inputs(r.spec).features, r.spec.device) for r in runs):
-        features.rows(device)
+        cached_features(features.dataset, features.extractor, device)
 
 
 def clear_up(tracker: Tracker, experiment: str) -> None:

@@ -59,7 +59,8 @@ def log_external(
         artifacts.CODES: artifacts.codes_file(query_codes, db_codes, **kept),
         artifacts.DETAILS: json.dumps(scores.curves()).encode(),
     }
-    record = Record(f"{name} {dataset} {columns['bits']}b", identity, columns, tags, files, scores.measures())
+    measures = scores.measures() | {"bytes": -(-db_codes.shape[1] // 8)}
+    record = Record(f"{name} {dataset} {columns['bits']}b", identity, columns, tags, files, measures)
     tracker = Tracker()
     with run_lock(identity):
         earlier = [run for run in tracker.runs(experiment) if run.identity == identity]

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from metahash_bench.data.images.fingerprints import row_fingerprints
 from metahash_bench.data.matrix import take_rows
 from metahash_bench.errors import Unsupported
 from metahash_bench.hasher import Hasher
+from metahash_bench.metrics.packing import unpack
+from metahash_bench.runs.self_training import self_train
 from metahash_bench.spec import Role, RunSpec
 
 if TYPE_CHECKING:
@@ -21,40 +24,57 @@ ROWS_AT_ONCE = 2**15
 def fit(
     spec: RunSpec, hasher: Hasher, x: Any, split: "Split", checkpoint: Path
 ) -> tuple[np.ndarray, np.ndarray, dict[str, float]]:
-    """The codes of the queries and of the database, and the times. `x` holds all features or images."""
+    """The codes of the queries and the database, and the fit's measures. `x` holds all features or images."""
     if spec.finetune and Role.BACKBONE not in hasher.roles():
         raise Unsupported(f"{hasher.name} cannot train a backbone")
     if hasher.supervised and not split.class_counts.any():
         raise Unsupported(f"{hasher.name} needs labels, and the training rows have none")
-    earlier = _seconds_so_far(checkpoint)
-    seconds = _train(hasher, x, split, checkpoint)
+    can_self_train = hasher.supervised and len(split.unlabelled) and split.train_labels.ndim == 1
+    if spec.self_training and not can_self_train:
+        raise Unsupported(
+            "self_training needs a supervised method, one label per image and unlabelled rows, "
+            "such as protocol.unlabelled=true gives"
+        )
+    seconds = _train(hasher, x, split, checkpoint, spec.self_training)
     fitted = time.perf_counter()
 
+    # A fingerprint stands for a row that is kept whole: equal rows still tie.
     needed = np.union1d(split.queries, split.database)
-    codes = np.zeros((len(x), hasher.bits), bool)
+    codes = np.zeros((len(x), 64 if hasher.lossless else hasher.code_bits), bool)
     for rows in np.split(needed, range(ROWS_AT_ONCE, len(needed), ROWS_AT_ONCE)):
-        codes[rows] = hasher.transform(take_rows(x, rows))
+        given = take_rows(x, rows)
+        codes[rows] = _fingerprints(given) if hasher.lossless else hasher.transform(given)
     query_codes = codes[split.queries]
     if hasher.playing(Role.LEARNED_DATABASE):
-        codes[split.train] = hasher.training_codes_
-    times = {"fit_seconds": earlier + seconds, "encode_seconds": time.perf_counter() - fitted}
-    return query_codes, codes[split.database], times
+        codes[split.train] = hasher.training_codes_[: len(split.train)]
+    measures = {"fit_seconds": seconds, "encode_seconds": time.perf_counter() - fitted}
+    return query_codes, codes[split.database], measures | {"bytes": -(-hasher.code_bits // 8)}
 
 
-def _train(hasher: Hasher, x: Any, split: "Split", checkpoint: Path) -> float:
-    y: Any
-    meta: Any
-    rows, y, meta, more = split.train, split.train_labels, split.meta, {}
-    if len(split.unlabelled) and hasher.supervised:
-        more = {"unlabelled": take_rows(x, split.unlabelled)}
-    elif len(split.unlabelled):  # `fit` would join them in a second copy
-        rows = np.union1d(rows, split.unlabelled)
-        y, meta = None, None
-    training_rows = take_rows(x, rows)
+def _fingerprints(x: np.ndarray) -> np.ndarray:
+    return unpack(row_fingerprints(x)[:, None].view(np.uint8), 64)
+
+
+def _train(hasher: Hasher, x: Any, split: "Split", checkpoint: Path, rounds: int) -> float:
+    seconds = []
+
+    def timed(rows: np.ndarray, y: Any, meta: Any, path: Path, **more: Any) -> None:
+        given, earlier, start = take_rows(x, rows), _seconds_so_far(path), time.perf_counter()
+        hasher.fit_resuming(given, y, meta, path, **more)
+        seconds.append(earlier + time.perf_counter() - start)
+
+    def one_round(rows: np.ndarray, y: np.ndarray, number: int) -> None:
+        timed(rows, y, split.meta, checkpoint.with_stem(f"round-{number}"))
+
     hasher.warm_up()
-    start = time.perf_counter()
-    hasher.fit_resuming(training_rows, y, meta, checkpoint, **more)
-    return time.perf_counter() - start
+    if rounds:
+        self_train(hasher, x, split.train, split.train_labels, split.unlabelled, rounds, one_round)
+    elif len(split.unlabelled) and not hasher.supervised:  # `fit` would join them in a second copy
+        timed(np.union1d(split.train, split.unlabelled), None, None, checkpoint)
+    else:
+        more = {"unlabelled": take_rows(x, split.unlabelled)} if len(split.unlabelled) else {}
+        timed(split.train, split.train_labels, split.meta, checkpoint, **more)
+    return sum(seconds)
 
 
 def _seconds_so_far(checkpoint: Path) -> float:

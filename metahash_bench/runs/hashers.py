@@ -23,11 +23,13 @@ class Declared:
     search_space: dict[str, list[Any]]
     roles: dict[str, str]
     code: list[CodeRef]
+    reference: bool
+    sized: bool
 
     @property
     def own(self) -> list[str]:
         """The settings that users give as method.NAME."""
-        supplied = (*SHARED, self.roles.get(Role.BACKBONE), self.roles.get(Role.IMAGE_SIZE))
+        supplied = (*SHARED, *map(self.roles.get, (Role.BACKBONE, Role.IMAGE_SIZE, Role.DISTANCE)))
         return [name for name in self.defaults if name not in supplied]
 
 
@@ -38,7 +40,7 @@ def declared(method: str) -> Declared:
 @cache
 def _built_in(method: str) -> Declared:
     """Importing torch takes longer than all the rest of a command that has nothing to train."""
-    key = code_digest(METHODS.builtin[method])
+    key = code_digest(METHODS.builtin[method], __name__)
     return Declared(**remembered(f"methods/{method}", key, lambda: _read(METHODS[method])))
 
 
@@ -51,17 +53,19 @@ def _read(cls: type["Hasher"]) -> dict[str, Any]:
         "search_space": space,
         "roles": cls.roles(),
         "code": [*map(code_ref, modules)],
+        "reference": cls.reference,
+        "sized": cls.sized,
     }
 
 
-def all_params(spec: RunSpec) -> dict[str, Any]:
+def all_params(spec: RunSpec, distance: str = "cosine") -> dict[str, Any]:
     """The defaults, under what the run supplies, under the tuned choices, under what the user fixed."""
     method = declared(spec.method)
-    values: dict[Role, Any] = {Role.DEVICE: spec.device}
+    values: dict[Role, Any] = {Role.DEVICE: spec.device, Role.DISTANCE: distance}
     if spec.finetune:
         values |= {Role.BACKBONE: spec.features.backbone, Role.IMAGE_SIZE: spec.features.size}
     supplied = {method.roles[role]: value for role, value in values.items() if role in method.roles}
-    shared = {name: getattr(spec, name) for name in SHARED}
+    shared = {name: getattr(spec, name) for name in SHARED if method.sized or name != "bits"}
     return method.defaults | shared | supplied | (spec.tuned or {}) | spec.params
 
 
@@ -82,7 +86,7 @@ def open_space(spec: RunSpec) -> dict[str, list[Any]]:
     return {k: values for k, values in declared(spec.method).search_space.items() if k not in spec.params}
 
 
-def make_hasher(spec: RunSpec) -> "Hasher":
+def make_hasher(spec: RunSpec, distance: str = "cosine") -> "Hasher":
     from metahash_bench.hasher import create
 
-    return create(spec.method, **all_params(spec))
+    return create(spec.method, **all_params(spec, distance))

@@ -17,6 +17,7 @@ from metahash_bench.data.splits import Split, make_split
 from metahash_bench.digest import digest
 from metahash_bench.errors import Unavailable
 from metahash_bench.metrics.copies import Copies
+from metahash_bench.metrics.distances import Distance
 from metahash_bench.registry import SOURCES
 from metahash_bench.spec import SPLIT, Extractor, Protocol, RunSpec, stage_settings
 
@@ -50,6 +51,11 @@ class Inputs:
     @property
     def digest(self) -> str:
         return digest(self.features.digest, self.split.digest)
+
+    @property
+    def distance(self) -> Distance:
+        """How features are compared."""
+        return "euclidean" if self.truth == "euclidean" else "cosine"
 
     @cached_property
     def queries_in_training(self) -> int:

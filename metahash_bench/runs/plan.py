@@ -73,8 +73,10 @@ def plan(specs: Iterable[RunSpec], loader: Loader) -> list[Planned]:
     for spec in specs:
         inputs = loader.inputs(spec)
         code = code_of(spec.dataset["source"], inputs.features.extractor, spec.method)
-        params = repr(sorted(deciding(spec, all_params(spec)).items()))
-        fit = digest(inputs.digest, spec.method, params, stage_settings(spec, FIT), code["fit"].digest)
+        params = repr(sorted(deciding(spec, all_params(spec, inputs.distance)).items()))
+        # The params hold the bits, if the method has a use for them.
+        fitting = stage_settings(spec, FIT) | {"bits": None}
+        fit = digest(inputs.digest, spec.method, params, fitting, code["fit"].digest)
         scoring = stage_settings(spec, SCORE) | stage_settings(spec.protocol, SCORE)
         identity = digest(fit, scoring, metrics, code["score"].digest)
         columns = columns_of(spec, inputs)

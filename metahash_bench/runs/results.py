@@ -96,7 +96,7 @@ def _table(rows: list[Row]) -> pd.DataFrame:
     measures = [*MEASURES, *sorted({name for row in rows for name in row["measures"]} - {*MEASURES})]
     table = pd.DataFrame([row | row["measures"] for row in rows])
     first = ["dataset", "features", "protocol", *CELL, *measures, "comparison"]
-    others = sorted({*table, "k"} - {*first, *CONTEXT, "default_weighting", "measures"})
+    others = sorted({*table, "k"} - {*first, *CONTEXT, "default_weighting", "sized", "measures"})
     table = table.reindex(columns=[*first, *others, *CONTEXT])
     return table.astype(dict.fromkeys([*measures, "lam", "imbalance", "k"], float))
 

@@ -21,6 +21,7 @@ from metahash_bench.registry import import_plugins
 from metahash_bench.runs import artifacts
 from metahash_bench.runs.address import redact
 from metahash_bench.runs.artifacts import Fit
+from metahash_bench.runs.columns import own_columns
 from metahash_bench.runs.details import ui_curves
 from metahash_bench.runs.hashers import all_params, make_hasher
 from metahash_bench.runs.inputs import Inputs, Loader
@@ -100,9 +101,8 @@ def _outbox(run: Planned) -> Path:
 
 
 def new_record(run: Planned) -> Record:
-    params = {key: value for key, value in run.columns.items() if key != "default_weighting"}
     tags = artifacts.provenance() | {"fit": run.fit, "plan": json.dumps(run.to_json())}
-    return Record(run.name, run.identity, params, tags)
+    return Record(run.name, run.identity, own_columns(run.columns), tags)
 
 
 def _attempt(tracker: Tracker, loader: Loader, run: Planned, related: list[Stored]) -> Record:
@@ -110,7 +110,8 @@ def _attempt(tracker: Tracker, loader: Loader, run: Planned, related: list[Store
     try:
         import_plugins(*spec.plugins)
         inputs = loader.inputs(spec)
-        config = spec.to_json() | {"features": vars(inputs.features.extractor), "params": all_params(spec)}
+        config = spec.to_json() | {"features": vars(inputs.features.extractor)}
+        config["params"] = all_params(spec, inputs.distance)
         record.files[artifacts.CONFIG] = json.dumps(config, indent=2).encode()
         if inputs.digest != run.inputs:
             raise RuntimeError("the data changed during the sweep; repeat the sweep")
@@ -141,10 +142,12 @@ def _kept_fit(tracker: Tracker, run: Planned, related: list[Stored]) -> Fit | No
 def _new_fit(run: Planned, inputs: Inputs) -> Fit:
     from metahash_bench.runs.fit import fit
 
-    hasher, x = make_hasher(run.spec), inputs.features.rows(run.spec.device)
+    hasher, x = make_hasher(run.spec, inputs.distance), inputs.features.rows(run.spec.device)
     with _threads(run.spec.threads):
-        query_codes, db_codes, times = fit(run.spec, hasher, x, inputs.split, _outbox(run) / "checkpoint.pt")
-    made = Fit.of(hasher, artifacts.codes_file(query_codes, db_codes), times)
+        query_codes, db_codes, measures = fit(
+            run.spec, hasher, x, inputs.split, _outbox(run) / "checkpoint.pt"
+        )
+    made = Fit.of(hasher, artifacts.codes_file(query_codes, db_codes), measures)
     made.save(_outbox(run) / "fit")
     return made
 
@@ -153,14 +156,17 @@ def _score(run: Planned, inputs: Inputs, fit: Fit, record: Record) -> None:
     from metahash_bench.runs.score import score
 
     codes, notes, split = fit.codes(), json.loads(fit.files[artifacts.FIT]), inputs.split
-    with _threads(run.spec.threads):
-        measures, details, arrays = score(run.spec, inputs, *codes, run.metrics)
+    spec, protocol = run.spec, run.spec.protocol
+    is_needed = notes["by_value"] or protocol.ranking == "asymmetric" or (protocol.rerank and spec.finetune)
+    hasher = fit.hasher() if is_needed else None
+    with _threads(spec.threads):
+        measures, details, arrays = score(spec, inputs, codes, hasher, run.metrics)
     if (ids := inputs.features.dataset.ids) is not None:
         arrays |= {"query_ids": ids[split.queries], "db_ids": ids[split.database]}
     arrays |= {"query_rows": split.queries, "db_rows": split.database, "train_rows": split.train}
     record.files[artifacts.CODES] = artifacts.codes_file(*codes, **arrays)
     record.files[artifacts.DETAILS] = json.dumps(details | notes["diagnostics"]).encode()
-    record.metrics, record.curves = measures | notes["times"], ui_curves(notes["diagnostics"])
+    record.metrics, record.curves = measures | notes["measures"], ui_curves(notes["diagnostics"])
 
 
 @contextmanager

@@ -46,6 +46,10 @@ class Encoder:
     @classmethod
     def of(cls, hasher: "Hasher", extractor: Extractor | None, dataset: Dataset | None = None) -> Self:
         """Settle the extractor's open choices, for the data set if there is one."""
+        if hasher.ranks_by_value or not hasher.sized:
+            raise InputError(
+                f"an index holds Hamming codes of a given length, which {hasher.name} does not make"
+            )
         if hasher.playing(Role.BACKBONE) is not None:
             if extractor is not None:
                 raise InputError("this hasher has a fine-tuned backbone of its own and takes no features")

@@ -1,6 +1,7 @@
 """A whole training set in memory, as Lightning data. The harness feeds every deep method this way."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,15 @@ class HashingData(LightningDataModule):
         self.hasher = hasher
         self.rows = x if isinstance(x, TrainingSet) else hasher.training_set(x, y, meta)
         x = self.rows.x
+        if not hasher.supervised:  # its rows are one class
+            self.rows = replace(self.rows, y=np.zeros(len(x), np.int64))
         self.width = 0 if isinstance(x, Images) else x.shape[1]
         self.feed: Feed = (
             ImageFeed(x, hasher.image_size, hasher.flip) if isinstance(x, Images) else FeatureFeed(x)
         )
 
     def task(self) -> Task:
-        meta_rows = draw_meta_set(self.rows, self.hasher.seed) if self.rows.meta is None else self.rows.meta
+        meta_rows = draw_meta_set(self.rows.y, self.hasher.seed) if self.rows.meta is None else self.rows.meta
         return Task(self.rows.counts, Table(self.feed, torch.tensor(self.rows.y), meta_rows))
 
     def train_dataloader(self) -> "_Steps":

@@ -59,6 +59,9 @@ class DeepHasher(Recipe):
     def encode(self, x: Any) -> np.ndarray:
         return self._apply(self.network_, x)
 
+    def relax(self, x: Any) -> np.ndarray:
+        return np.tanh(self.encode(x) / 2)
+
     def embed(self, x: ArrayLike | Images) -> np.ndarray:
         """The backbone's features, which re-ranking compares."""
         return self._apply(self.network_.backbone, self._rows(x))
@@ -120,6 +123,9 @@ class DeepHasher(Recipe):
         groups = np.split(np.arange(len(x)), range(count, len(x), count))
         outputs = [layers(read_pixels(x, rows, self.image_size, device).float()).cpu() for rows in groups]
         return torch.cat(outputs).numpy()
+
+    def _with_unit_length(self, data: TrainingSet) -> TrainingSet:
+        return data  # the network sees to it, after any backbone
 
     def _rows(self, x: Any) -> Any:
         if self.backbone is not None:

@@ -49,7 +49,10 @@ class HashingModule(LightningModule):
         recipe = create(**hasher) if isinstance(hasher, Mapping) else hasher  # as a checkpoint holds it
         if not isinstance(recipe, Recipe):
             raise InputError(f"HashingModule trains deep methods, and {type(recipe).__name__} is none")
-        self.hasher, self.task = recipe, data.task() if data else Task(_checked_counts(class_counts))
+        if not recipe.supervised and recipe.weighting != "none":
+            raise Unsupported(f"{recipe.name} uses no labels, and so no weighting")
+        self.hasher = recipe
+        self.task = data.task() if data else Task(_checked_counts(class_counts) if recipe.supervised else [1])
         task, self.own_backbone = self.task, backbone is not None
         if backbone is not None or recipe.backbone is None:
             check("width", width := width or (data.width if data else None), Count)
@@ -169,6 +172,9 @@ class HashingModule(LightningModule):
     def _batch(self, given: Any, progress: float, *, meta: bool = False) -> Batch:
         if isinstance(given, Tensor) and self.task.has_table:
             return self.task.batch(given, progress, meta=meta, augment=not meta)
+        if not self.hasher.supervised:
+            x = given if isinstance(given, Tensor) else given[0]
+            given = x, x.new_zeros(len(x))
         if not isinstance(given, list | tuple) or len(given) != 2:
             raise InputError("a loader must give batches of (x, y)")
         x, y = given[0], given[1][:, 0] if given[1].shape[1:] == (1,) else given[1]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from metahash_bench.training.task import Batch, Task
 
@@ -35,32 +36,36 @@ def _long_mask(rate: float, length: int, device: torch.device, dtype: torch.dtyp
 
 
 class Standardise(nn.Module):
-    """Centres features and scales them. One scale for all keeps their geometry."""
+    """Centres features and gives them one scale, which keeps their geometry unless `unit_length` is set."""
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, unit_length: bool) -> None:
         super().__init__()
+        self.unit_length = unit_length
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("scale", torch.ones(()))
 
     def calibrate(self, features: Tensor, wanted_spread: float) -> None:
         features = features.to(self.mean.dtype)
         self.mean = features.mean(dim=0)
-        spread = (features - self.mean).square().mean().sqrt()
+        spread = self._centred(features).square().mean().sqrt()
         self.scale = torch.where(spread > 0, wanted_spread / spread, 1.0)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean).mul_(self.scale)
+        return self._centred(features).mul_(self.scale)
+
+    def _centred(self, features: Tensor) -> Tensor:
+        return F.normalize(features - self.mean) if self.unit_length else features - self.mean
 
 
 class Network(nn.Module):
     """backbone (the identity on frozen features) → standardise → head. Its outputs' signs are the code."""
 
-    def __init__(self, backbone: nn.Module, width: int, head: nn.Module) -> None:
+    def __init__(self, backbone: nn.Module, standardise: Standardise, head: nn.Module) -> None:
         super().__init__()
-        self.backbone, self.standardise, self.head = backbone, Standardise(width), head
+        self.backbone, self.standardise, self.head = backbone, standardise, head
         self._held = False
 
     @contextmanager

@@ -10,7 +10,7 @@ from metahash_bench.hasher import Hasher
 from metahash_bench.limits import Amount, Device, OneOf, Pixels, within
 from metahash_bench.spec import Role
 from metahash_bench.training.finetune import Backbone
-from metahash_bench.training.networks import Dropout, Model, Network, Parts
+from metahash_bench.training.networks import Dropout, Model, Network, Parts, Standardise
 from metahash_bench.training.task import Batch, Task
 from metahash_bench.training.weighting import RULES
 
@@ -95,7 +95,8 @@ class Recipe(Hasher):
         if backbone is None and self.backbone is not None:
             body, width, mean, std = create_backbone(self.backbone, self.image_size, pretrained)
             backbone = Backbone(body.requires_grad_(), mean, std, self.precision, self.freeze_norm)
-        return Network(nn.Identity() if backbone is None else backbone, width, self.head(width, classes))
+        standardise, head = Standardise(width, self.unit_length), self.head(width, classes)
+        return Network(nn.Identity() if backbone is None else backbone, standardise, head)
 
     def adopt(self, network: Network, classes: int, features_in: int, own_backbone: bool) -> None:
         """Become fitted, with a trained network."""

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from metahash_bench.hasher import TrainingSet
-
 META_PER_CLASS = 10
 
 
-def draw_meta_set(data: TrainingSet, seed: int) -> np.ndarray:
-    """Equally many rows of each class; a class that is too small repeats its rows."""
-    rng = np.random.default_rng(seed)
-    members = (data.y[:, c] if data.multilabel else data.y == c for c in range(len(data.counts)))
-    return np.concatenate([np.resize(rng.permutation(np.flatnonzero(m)), META_PER_CLASS) for m in members])
+def equal_sample(y: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(classes, count) rows at random; a class that is too small repeats its rows. No class may be empty."""
+    rows, classes = np.nonzero(y) if y.ndim == 2 else (np.arange(len(y)), y)
+    sizes, order = np.bincount(classes)[:, None], np.lexsort((rng.random(len(rows)), classes))
+    return rows[order[sizes.cumsum(axis=0) - sizes + np.arange(count) % sizes]]
+
+
+def draw_meta_set(y: np.ndarray, seed: int) -> np.ndarray:
+    return equal_sample(y, META_PER_CLASS, np.random.default_rng(seed)).ravel()
 
 
 def outside_meta_set(y: np.ndarray, meta_rows: np.ndarray) -> np.ndarray:

@@ -60,6 +60,16 @@ def per_label(class_values: Tensor, y: Tensor) -> Tensor:
     return (y.to(class_values.dtype) @ class_values) / y.sum(dim=1).clamp(min=1)
 
 
+def class_means(values: Tensor, y: Tensor, classes: int) -> Tensor:
+    """(classes, d), from `values` (n, d) and labels of either form. An empty class gets zeros."""
+    if y.ndim == 2:
+        sums, counts = y.to(values.dtype).T @ values, y.sum(dim=0)
+    else:
+        sums = values.new_zeros(classes, values.shape[1]).index_put_((y,), values, True)
+        counts = torch.bincount(y, minlength=classes)
+    return sums / counts.clamp(min=1e-12)[:, None]
+
+
 @dataclass
 class Table:
     """The whole training set."""
@@ -113,11 +123,7 @@ class Task:
 
     def per_class(self, values: Tensor) -> Tensor:
         """The mean of `values` (n, d) over each class."""
-        if self.multilabel:
-            sums = self.y.to(values.dtype).T @ values
-        else:
-            sums = values.new_zeros(self.classes, values.shape[1]).index_put_((self.y,), values, True)
-        return sums / self.counts[:, None]
+        return class_means(values, self.y, self.classes)
 
     def batch(
         self, rows: Tensor, progress: float = 1.0, *, meta: bool = False, augment: bool = False

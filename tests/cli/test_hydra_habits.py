@@ -164,4 +164,4 @@ def test_from_keeps_a_value_whose_default_has_changed(cli, configs, blobs, monke
     for name, value in {"lam": 0.5, "projection": "itq"}.items():
         monkeypatch.setitem(hashers.declared("pca_abq").defaults, name, value)
     (config,) = configs("--from", Tracker().runs("default")[0].name)
-    assert config["method"] == {"name": "pca_abq", "lam": 0.75, "projection": "pca"}
+    assert config["method"] == {"name": "pca_abq", "lam": 0.75, "projection": "pca", "unit_length": False}

@@ -59,7 +59,8 @@ def test_multi_label_data_is_learned_or_declined(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_any_bit_count_gives_codes_or_a_reason(name, bits, data):
     try:
-        assert mb.create(name, bits=bits, **brief(name, 3)).fit(*data).transform(data[0]).shape == (120, bits)
+        hasher = mb.create(name, bits=bits, **brief(name, 3)).fit(*data)
+        assert hasher.transform(data[0]).shape == (120, bits if hasher.sized else hasher.code_bits)
     except mb.Unsupported as error:
         assert "bit" in str(error)
 
@@ -86,6 +87,24 @@ def test_the_check_names_the_broken_rule(own_registry, learn, encode, rule):
     mb.register("faulty")(type("Faulty", (mb.Hasher,), {"learn": learn, "encode": encode}))
     with pytest.raises(AssertionError, match=rule):
         mb.check_method("faulty")
+
+
+def test_the_check_finds_a_method_that_fails_the_later_classes(own_registry):
+    class Capped(mb.Hasher):
+        supervised = True
+
+        def learn(self, data):
+            self.means_ = np.stack(
+                [data.x[data.y == c].mean(axis=0) for c in range(min(len(data.counts), 400))]
+            )
+            self.codes_ = np.random.default_rng(0).normal(size=(len(self.means_), self.bits))
+
+        def encode(self, x):
+            return self.codes_[(x @ self.means_.T).argmax(axis=1)]
+
+    mb.register("capped")(Capped)
+    with pytest.raises(AssertionError, match="whatever their numbers"):
+        mb.check_method("capped")
 
 
 def test_a_built_in_name_cannot_be_taken(own_registry):

@@ -14,32 +14,22 @@ from metahash_bench.data.features import Extractor, cached_features
 from metahash_bench.data.protocol import Protocol
 from metahash_bench.data.sources import load_dataset
 from metahash_bench.data.splits import make_split
-from metahash_bench.methods.common.centres import hash_centres, semantic_centres
+from metahash_bench.methods.common.centres import guaranteed_distance, hash_centres
+from metahash_bench.methods.common.semantic import semantic_centres
 from metahash_bench.methods.common.separation import separated
 from metahash_bench.methods.lthnet import diverse_prototypes
-
-Y = np.repeat([0, 1, 2], [10, 6, 4])
-X = (4 * np.eye(8)[Y] + np.random.default_rng(0).normal(size=(20, 8))).astype(np.float32)
-
-
-def setting(name, y=Y, **params):
-    torch.manual_seed(0)
-    hasher = mb.create(name, bits=8, hidden=16, dropout=0.0, **params)
-    module = mb.HashingModule(hasher, data=mb.HashingData(hasher, X, y))
-    model, task = module.model, module.task
-    with torch.no_grad():
-        hasher.refresh(model, task, 0)
-    return hasher, model, task.batch(torch.arange(20), progress=0.0), task
+from tests.methods.small import X, Y, setting
 
 
 @pytest.mark.parametrize(
-    ("classes", "bits", "least"), [(10, 16, 8), (64, 32, 16), (100, 48, 16), (100, 16, 4)]
+    ("classes", "bits", "least"),
+    [(10, 16, 8), (64, 32, 16), (100, 48, 16), (100, 16, 4), (100, 32, 10), (3000, 32, 8)],
 )
 def test_centres_are_far_apart(classes, bits, least):
     torch.manual_seed(0)
     centres = hash_centres(classes, bits)
     assert centres.shape == (classes, bits)
-    assert torch.pdist(centres, p=0).min() >= least
+    assert torch.pdist(centres, p=0).min() >= max(least, guaranteed_distance(classes, bits))
 
 
 def test_csq_pulls_a_row_to_the_majority_of_its_centres():

@@ -34,7 +34,7 @@ def test_the_middle_region_holds_exactly_the_two_small_values():
     values = np.array([-5.0, -4, -1, 1, 4, 5])
     thresholds = double_bit_thresholds(values)
     assert thresholds == (-2.5, 2.5)
-    regions = quantize(values[:, None], np.array([thresholds]))
+    regions = quantize(values[:, None], np.array([thresholds])) > 0
     assert regions.tolist() == [[0, 1], [0, 1], [0, 0], [0, 0], [1, 0], [1, 0]]
 
 
@@ -57,7 +57,7 @@ def test_thresholds_avoid_tied_values_and_never_give_code_11(values):
     a, b = double_bit_thresholds(values)
     assert a <= b
     probes = np.linspace(-9, 9, 73)[:, None]
-    assert not quantize(probes, np.array([[a, b]])).all(axis=1).any()
+    assert not (quantize(probes, np.array([[a, b]])) > 0).all(axis=1).any()
     assert not np.isin([a, b], values).any()
 
 

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import metahash_bench as mb
 from metahash_bench.errors import InputError, Unsupported
@@ -118,7 +119,7 @@ def test_sdh_descent_ends_where_no_single_flip_lowers_the_objective():
         return ((labels - b @ classifier) ** 2).sum(axis=1) - 2 * (b * pull).sum(axis=1)
 
     before = objective(bits)
-    descend(bits, labels, classifier, pull)
+    descend(bits, sparse.csr_array(labels), classifier, pull)
     assert (objective(bits) <= before).all()
     assert all((objective(bits * flip) >= objective(bits)).all() for flip in 1 - 2 * np.eye(6))
 

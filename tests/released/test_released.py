@@ -81,7 +81,7 @@ def test_tuning_choices_and_external_codes(tmp_path, capsys):
         == 0
     )
     now = mb.load_results("mine")
-    assert list(now["settings"]) == list(then["settings"].fillna("")) and set(now["status"]) == {"finished"}
+    assert now["settings"][0].endswith(then["settings"][0]) and list(now["status"]) == ["finished"] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Every number in a table is the one that was asked for, and comes from today's data and code."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,7 @@ class Shifted(mb.Hasher):
     lam: float = 0.5
     backbone: str = "mine"
     learned_database: bool = True
-    search_space = {"shift": (9.0, 1.0)}
+    search_space = {"unit_length": (), "shift": (9.0, 1.0)}
     def learn(self, data):
         open(__file__ + ".fits", "a").write("x")
     def encode(self, x):
@@ -37,7 +38,7 @@ def written(home, experiment="default"):
 
 
 def shifts(home):
-    return [text.split(";")[0] for text in written(home, "mine").query("status == 'finished'")["settings"]]
+    return [re.search(r"shift=\d", text)[0] for text in written(home, "mine")["settings"]]
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def study(cli, blobs, tmp_path):
 
 
 def test_the_ratio_in_a_table_is_true_or_says_what_it_is(cli, home, tmp_path):
-    assert "ratio 200\n" in cli("run", "method=lsh", "imbalance=200").out
+    assert "ratio 200  " in cli("run", "method=lsh", "imbalance=200").out
     assert list(written(home)["realised_imbalance"]) == [200]
     assert "ratio 200 (realised 36.4)" in cli("run", "method=lsh", "imbalance=200", "protocol=extra_meta").out
 
@@ -87,8 +88,8 @@ def test_choices_go_by_the_content_of_the_data_and_not_its_name(cli, study, blob
 
 
 def test_untuned_beside_tuned_is_visible(cli, study):
-    assert "itq (untuned)" in cli("sweep", study, "method=shifted,itq,lsh").out
-    assert list(mb.load_results("mine")["label"]) == ["shifted", "itq (untuned)", "lsh"]
+    assert "itq (untuned)" in cli("sweep", study, "method=shifted,itq,float").out
+    assert list(mb.load_results("mine")["label"]) == ["shifted", "itq (untuned)", "float"]
 
 
 def test_a_plugins_settings_mean_nothing_to_the_harness_by_their_names(cli, study, home):

@@ -2,17 +2,18 @@ import shutil
 
 import pandas as pd
 
+from benchmarks import store
 from benchmarks.smoke import outside_bands
-from benchmarks.store import RUNS, fill, resume_and_report
 from metahash_bench.runs import tracking
 
 
-def test_none_of_five_thousand_runs_is_missed(store_ready, home, monkeypatch):
-    fill(str(home))
-    assert set(resume_and_report(str(home))) == {"Resuming", "Reporting"}
+def test_no_run_beyond_mlflows_thousand_is_missed(store_ready, home, monkeypatch):
+    monkeypatch.setattr(store, "RUNS", 1200)
+    store.fill(str(home))
+    assert set(store.resume_and_report(str(home))) == {"Resuming", "Reporting"}
     shutil.rmtree(home / "cache" / "listings")
-    monkeypatch.setattr(tracking, "PAGE", 2000)
-    assert len({run.identity for run in tracking.Tracker().runs("default")}) == RUNS
+    monkeypatch.setattr(tracking, "PAGE", 500)
+    assert len({run.identity for run in tracking.Tracker().runs("default")}) == store.RUNS
 
 
 def test_the_smoke_benchmark_fails_outside_a_band_and_without_one():

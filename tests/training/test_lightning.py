@@ -22,7 +22,7 @@ Y = np.repeat([0, 1, 2], [40, 16, 8])
 X = (4 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(64, 16))).astype(np.float32)
 COUNTS = np.bincount(Y)
 QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "accelerator": "cpu"}
-NEED_THE_TABLE = {"adsh", "lthnet", "metahash_plus"}
+NEED_THE_TABLE = {"achnet", "crh", "shc", "adsh", "lthnet", "metahash_plus"}
 
 
 def loader(x=X, y=Y, **options):

@@ -13,7 +13,9 @@ from metahash_bench.training.networks import Dropout
 from metahash_bench.training.sampling import RowStream
 from metahash_bench.training.weighting import RULES
 
-DEEP = [name for name in mb.list_methods() if isinstance(mb.create(name), mb.DeepHasher)]
+DEEP = [
+    name for name in mb.list_methods() if isinstance(h := mb.create(name), mb.DeepHasher) and h.supervised
+]
 RATE = 0.1
 Y = np.repeat([0, 1, 2, 3], [200, 60, 12, 10])
 X = (2 * np.eye(16)[Y] + np.random.default_rng(0).normal(size=(len(Y), 16))).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from metahash_bench.errors import Unsupported
 from metahash_bench.hasher import Hasher
 from metahash_bench.limits import within
-from metahash_bench.methods.common.rows import column_mean, sample_rows, squared_norms
+from metahash_bench.methods.common.rows import blocks, column_mean, sample_rows, squared_norms
 
 MAX_ANCHORS = 8192
 
@@ -38,6 +38,12 @@ class KernelHasher(Hasher):
         exponent -= squared_norms(self.anchors_) / 2
         # Subnormal results would slow every later product down.
         return np.exp(np.clip(exponent, -30, 0, out=exponent), out=exponent)
+
+    def kernel_of_all(self, x: np.ndarray) -> np.ndarray:
+        values = np.empty((len(x), len(self.anchors_)), np.float32)
+        for rows in blocks(len(x)):
+            values[rows] = self.kernel(x[rows])
+        return values
 
     def keep(self, weights: np.ndarray, offset: np.ndarray) -> None:
         self.weights_ = np.ascontiguousarray(weights, np.float32)

@@ -38,13 +38,17 @@ def double_bit_thresholds(values: np.ndarray) -> tuple[float, float]:
 
 
 def quantize(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """01, 00 or 10 for the low, middle and high region of each axis with thresholds; then the other signs."""
+    """01, 00 or 10 for the low, middle and high region of each axis with thresholds; then the other signs.
+
+    A bit is given as how far the value lies on the side that sets it.
+    """
     double = len(thresholds)
-    codes = np.empty((len(values), values.shape[1] + double), bool)
-    codes[:, : 2 * double : 2] = values[:, :double] > thresholds[:, 1]
-    codes[:, 1 : 2 * double : 2] = values[:, :double] <= thresholds[:, 0]
-    codes[:, 2 * double :] = values[:, double:] > 0
-    return codes
+    margins = np.empty((len(values), values.shape[1] + double))
+    margins[:, : 2 * double : 2] = values[:, :double] - thresholds[:, 1]
+    margins[:, 1 : 2 * double : 2] = np.nextafter(thresholds[:, 0], np.inf) - values[:, :double]
+    margins[:, : 2 * double][:, np.isinf(thresholds[:, ::-1].ravel())] = 0  # an empty outer region
+    margins[:, 2 * double :] = values[:, double:]
+    return margins
 
 
 class QuantizedProjection(ProjectionHasher):

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 from metahash_bench.hasher import TrainingSet
@@ -10,10 +11,6 @@ from metahash_bench.limits import within
 from metahash_bench.methods.common.anchors import KernelHasher
 from metahash_bench.methods.common.rows import blocks, column_mean
 from metahash_bench.spec import Role
-
-
-def signs(values: np.ndarray) -> np.ndarray:
-    return np.where(values > 0, np.float32(1), np.float32(-1))
 
 
 class Regression:
@@ -33,9 +30,9 @@ class Regression:
         penalty = len(phi) * (ridge + 1e-7 * np.sqrt(len(gram)))
         self._factor = cho_factor(self.gram + penalty * np.eye(len(gram)))
 
-    def correlate(self, targets: np.ndarray) -> np.ndarray:
+    def correlate(self, targets: np.ndarray | sparse.csr_array) -> np.ndarray:
         """Φᵀ targets."""
-        return (self.phi.T @ targets).astype(np.float64)
+        return (targets.T @ self.phi).T.astype(np.float64)
 
     def solve(self, correlation: np.ndarray) -> np.ndarray:
         """(ΦᵀΦ + penalty · I)⁻¹ correlation."""
@@ -57,18 +54,17 @@ class CodeRegression(KernelHasher):
 
     supervised = True
 
-    def learn_codes(self, labels: np.ndarray, regression: Regression, rng: np.random.Generator) -> np.ndarray:
+    def learn_codes(
+        self, labels: sparse.csr_array, regression: Regression, rng: np.random.Generator
+    ) -> np.ndarray:
         """Codes of ±1, shape (n, bits), for float32 label rows (n, C)."""
         raise NotImplementedError
 
     def learn(self, data: TrainingSet) -> None:
         rng = np.random.default_rng(self.seed)
         self.choose_anchors(data.x, rng)
-        phi = np.empty((len(data.x), len(self.anchors_)), np.float32)
-        for rows in blocks(len(phi)):
-            phi[rows] = self.kernel(data.x[rows])
-        regression = Regression(phi, self.ridge)
-        codes = self.learn_codes(data.onehot.astype(np.float32), regression, rng)
+        regression = Regression(self.kernel_of_all(data.x), self.ridge)
+        codes = self.learn_codes(data.sparse_labels, regression, rng)
         weights = regression.solve(regression.correlate(codes)) * regression.scale[:, None]
         # A bit on which all classes agree has nothing to regress, and its weights would be rounding noise.
         constant = (codes == codes[0]).all(axis=0)

@@ -9,12 +9,16 @@ BATCH_ROWS = 4096
 FULL_ITERATIONS = 2
 
 
+def random_rotation(width: int, rng: np.random.Generator) -> np.ndarray:
+    return np.linalg.qr(rng.standard_normal((width, width)))[0].astype(np.float32)
+
+
 def fit_rotation(v: np.ndarray, iterations: int, rng: np.random.Generator) -> np.ndarray:
     """An orthogonal R that makes ‖sign(VR) − VR‖ small, for centred rows V.
 
     Batches in turn get as far as whole passes would, at a fraction of the cost. The last steps see every row.
     """
-    rotation = np.linalg.qr(rng.standard_normal((v.shape[1], v.shape[1])))[0].astype(np.float32)
+    rotation = random_rotation(v.shape[1], rng)
     batches = np.array_split(v.take(rng.permutation(len(v)), axis=0), max(len(v) // BATCH_ROWS, 1))
     for remaining in range(iterations, 0, -1):
         rows = v if remaining <= FULL_ITERATIONS else batches[remaining % len(batches)]

@@ -15,7 +15,7 @@ _TEXT = (".csv", ".tsv", ".txt")
 _SLOTS = [(role, part) for part in ("test", "database") for role in ("codes", "labels")]
 _ARRAYS = "query_codes, query_labels, db_codes, db_labels"
 _RUN_ARRAYS = ("queries", "query_labels", "database", "db_labels")
-_SETTINGS = ("bits", "k", "neighbours", "unmatched", "query_keys", "db_keys")
+_SETTINGS = ("bits", "k", "neighbours", "unmatched", "ranking", "query_keys", "db_keys")
 
 
 def locate(files: list[str]) -> tuple[list[str], dict[str, Any]]:
