@@ -9,7 +9,7 @@ import pandas as pd
 
 from metahash_bench.progress import hidden_progress
 
-GROUPS = ("scoring", "meta_step", "fit", "extraction", "itq", "search", "sweep", "store")
+GROUPS = ("scoring", "meta_step", "fit", "extraction", "itq", "growth", "search", "sweep", "store")
 RESULTS = Path(__file__).with_name("results.csv")
 
 

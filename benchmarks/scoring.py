@@ -21,6 +21,7 @@ from benchmarks.timing import Row, race
 from metahash_bench.metrics.scores import map_bounds
 
 QUERIES, DATABASE, SAMPLE, BATCH = 10_000, 50_000, 240, 20
+CONTROLLER = ThreadpoolController()
 
 
 def rows() -> Iterator[Row]:
@@ -29,6 +30,7 @@ def rows() -> Iterator[Row]:
     yield _row(64, 81, must=20)
     yield _row(128, None, must=20)
     yield _row(256, None, must=20)
+    yield _asymmetric()
 
 
 def make_task(bits: int, labels: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -55,9 +57,44 @@ def _row(bits: int, labels: int | None, must: float) -> Row:
         assert np.abs(ap - scores.ap[:SAMPLE]).max() < 0.01, name
         assert abs(ap.mean() - scores.ap[:SAMPLE].mean()) < 5e-4, name
     work = f"mAP@all, {QUERIES:,} × {DATABASE:,}, {bits} bits" + (f", {labels} labels" if labels else "")
-    row = race(work, lambda: mb.evaluate(*task), peers, must=must, rounds=5)
+    return _scaled(race(work, lambda: mb.evaluate(*task), peers, must=must, rounds=5))
+
+
+def _asymmetric() -> Row:
+    signs, query_labels, database, db_labels = make_task(64, None)
+    queries = (signs * 2 - 1 + np.random.default_rng(1).normal(size=signs.shape)).astype(np.float32)
+    against = 1 - 2 * database.astype(np.float32)
+
+    def peer(argsort: Callable[[np.ndarray], np.ndarray]) -> Callable[[], np.ndarray]:
+        def score(batch: range) -> list[float]:
+            orders = zip(batch, argsort(queries[batch] @ against.T), strict=True)
+            return [_ap((db_labels == query_labels[q]).take(order)) for q, order in orders]
+
+        return lambda: _on_all_cores(score)
+
+    def ours() -> np.ndarray:
+        return mb.evaluate(queries, query_labels, database, db_labels, ranking="asymmetric").ap
+
+    peers = {
+        "NumPy dot and argsort, threaded": peer(lambda values: values.argsort(axis=1)),
+        "torch.argsort": peer(lambda values: torch.from_numpy(values).argsort(dim=1).numpy()),
+    }
+    expected = ours()[:SAMPLE]
+    for name, call in peers.items():
+        assert np.abs(call() - expected).max() < 1e-4, name
+    return _scaled(
+        race(f"Asymmetric mAP@all, {QUERIES:,} × {DATABASE:,}, 64 bits", ours, peers, must=3, rounds=5)
+    )
+
+
+def _scaled(row: Row) -> Row:
     note = f"peer scaled up from {SAMPLE} queries; on those, {row.note}"
     return replace(row, peer_seconds=row.peer_seconds * QUERIES / SAMPLE, note=note)
+
+
+def _on_all_cores(score: Callable[[range], list[float]]) -> np.ndarray:
+    with CONTROLLER.limit(limits=1, user_api="blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.concatenate(list(pool.map(score, (range(i, i + BATCH) for i in range(0, SAMPLE, BATCH)))))
 
 
 def _ap(ranking: np.ndarray) -> float:
@@ -97,15 +134,8 @@ def _peers(
         pairs = zip(similarity, (torch.from_numpy(relevant(q)) for q in batch), strict=True)
         return [float(retrieval_average_precision(*pair)) for pair in pairs]
 
-    def on_all_cores(score: Callable[[range], list[float]]) -> np.ndarray:
-        with controller.limit(limits=1, user_api="blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.concatenate(
-                list(pool.map(score, (range(i, i + BATCH) for i in range(0, SAMPLE, BATCH))))
-            )
-
-    controller = ThreadpoolController()
     return {
-        "NumPy dot and radix argsort, threaded": lambda: on_all_cores(with_numpy),
-        "faiss full ranking": lambda: on_all_cores(with_faiss),
-        "torchmetrics": lambda: on_all_cores(with_torchmetrics),
+        "NumPy dot and radix argsort, threaded": lambda: _on_all_cores(with_numpy),
+        "faiss full ranking": lambda: _on_all_cores(with_faiss),
+        "torchmetrics": lambda: _on_all_cores(with_torchmetrics),
     }
