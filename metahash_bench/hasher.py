@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from metahash_bench.data.labels import encode_labels
+from metahash_bench.data.signature import signature_of
 from metahash_bench.errors import Damaged, Diverged, InputError, Unsupported
 from metahash_bench.limits import Bits, Seed, check_choice, check_fields, marked
 from metahash_bench.metrics.distances import plus_minus, unit_rows
@@ -20,7 +21,7 @@ from metahash_bench.registry import METHODS
 from metahash_bench.spec import Role, RunSpec
 from metahash_bench.storage import load_arrays, save_arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ class Hasher(TransformerMixin, BaseEstimator):
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"unit_length": (False, True)}
     rows_per_batch: ClassVar[int] = 4096
     max_classes: ClassVar[int | None] = None
+    trusts_meta: ClassVar[bool] = (
+        False  # a run gives it a meta set only if those labels are known to be right
+    )
     reference: ClassVar[bool] = False  # no hasher of the field, so tables set it apart
     sized: ClassVar[bool] = True  # `bits` is the length of its code
     lossless: ClassVar[bool] = False  # its code is the features themselves, so a run does not store it
@@ -99,6 +103,10 @@ class Hasher(TransformerMixin, BaseEstimator):
     def roles(cls) -> dict[str, str]:
         """The setting that plays each role."""
         return {role: name for name, role in marked(cls, Role)}
+
+    @classmethod
+    def upgrade(cls, params: dict[str, Any], state: dict[str, Any]) -> None:
+        """Bring what a file of format version 1 holds up to date, in place."""
 
     def playing(self, role: Role) -> Any:
         """The value of the setting that plays a role, or None."""
@@ -166,6 +174,8 @@ class Hasher(TransformerMixin, BaseEstimator):
         data = replace(data, checkpoint=None if checkpoint is None else Path(checkpoint))
         self.learn(self._with_unit_length(data))
         self.n_features_in_ = self._width(data.x)
+        if self.n_features_in_:
+            self.feature_axes_, self.feature_share_ = signature_of(data.x)
         return self
 
     def training_set(
@@ -323,8 +333,11 @@ def load(path: str | Path, backbone: Any = None) -> Hasher:
     A hasher that was trained with a network of your own needs one like it as `backbone`.
     """
     header, arrays = load_arrays(Path(path), "hasher", FORMAT_VERSION)
-    hasher = create(header["method"], **header["params"])
-    hasher.set_state(header["values"] | arrays | ({} if backbone is None else {"backbone": backbone}))
+    params, state = header["params"], header["values"] | arrays
+    if header["version"] == 1:
+        METHODS[header["method"]].upgrade(params, state)
+    hasher = create(header["method"], **params)
+    hasher.set_state(state | ({} if backbone is None else {"backbone": backbone}))
     return hasher
 
 

@@ -81,14 +81,14 @@ class Protocol:
     profile: Annotated[Literal["exponential", "zipf", "step"], SPLIT] = "exponential"
     meta_per_class: Annotated[int, within(0, 10**9), SPLIT] = 10
     extra_meta: Annotated[bool, SPLIT] = False
-    noise_kind: Annotated[Literal["uniform", "flip", "human"], SPLIT] = "uniform"
+    noise_kind: Annotated[Literal["uniform", "flip", "human", "removed"], SPLIT] = "uniform"
     unseen_share: Annotated[float, within(0, 0.9), SPLIT] = 0
     unlabelled: Annotated[bool, SPLIT] = False
     pool_imbalance: Annotated[float, within(1), SPLIT] = 1
     pool_tail: Annotated[Literal["same", "reversed"], SPLIT] = "same"
     database: Annotated[Literal["pool", "train", "unseen"], SPLIT] = "pool"
     validation: Annotated[bool, SPLIT] = False
-    truth: Annotated[Literal["label", "euclidean"], SCORE] = "label"
+    truth: Annotated[Literal["label", "euclidean", "cosine"], SCORE] = "label"
     neighbours: Annotated[Size, SCORE] = 50
     ranking: Annotated[Literal["hamming", "asymmetric"], SCORE] = "hamming"
     rerank: Annotated[int, within(0, 10**9), SCORE] = 0

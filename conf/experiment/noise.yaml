@@ -1,14 +1,15 @@
-# Whether learned weights earn their cost when training labels are wrong.
+# 40% wrong labels under a long tail, with 10 trusted rows of each class and with none.
 common:
-  - protocol=extra_meta
-  - dataset=cifar10
+  - dataset=cifar10,cifar100
   - protocol.noise_kind=uniform,flip
-  - noise=0,0.2,0.4
-  - imbalance=1,10
+  - protocol.meta_per_class=10,0
+  - noise=0.4
+  - imbalance=10,100
+  - method.unit_length=true
   - seed=0,1,2
 grids:
-  - - method=latent,metahash,metahash_plus
-  - - method=latent
-    - weighting=focal,class_aware_meta
-  - - method=csq
-    - weighting=none,meta
+  - ["method=metahash_plus,metahash,classifier"]
+  - [method=shc, "weighting=none,inverse_frequency"]
+  - [method=metahash_plus, protocol.noise_kind=removed]
+  # What doubting costs clean labels
+  - [method=metahash_plus, "method.doubt=true,false", noise=0, protocol.noise_kind=uniform, protocol.meta_per_class=10]

@@ -93,7 +93,7 @@ def _text(result: dict[str, Any]) -> str:
     lines = [
         f"{result['queries']:,} queries, {result['database']:,} database items, {result['bits']} bits, "
         f"{result['distinct_codes']:,} distinct database codes"
-        + ", Euclidean truth"
+        + ", with neighbours as truth"
         * (result["truth"] == "euclidean")
     ]
     rows = {

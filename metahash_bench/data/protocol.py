@@ -10,7 +10,7 @@ from metahash_bench.spec import Protocol
 
 
 def truth_of(dataset: Dataset, protocol: Protocol) -> str:
-    return protocol.truth if dataset.class_names else "euclidean"
+    return protocol.truth if dataset.class_names or protocol.truth != "label" else "euclidean"
 
 
 def given_queries(dataset: Dataset, protocol: Protocol) -> np.ndarray | None:

@@ -40,7 +40,7 @@ def corrupt(
 ) -> np.ndarray:
     """A copy of `labels` in which the share `rate` of the rows outside `clean` has a wrong class.
 
-    `uniform` draws any other class. `flip` takes the next one, and the last class goes to the first.
+    `uniform` draws any other class. Any other kind takes the next one, and the last class goes to the first.
     """
     classes, position = np.unique(labels, return_inverse=True)
     candidates = rng.permutation(np.delete(np.arange(len(labels)), clean))

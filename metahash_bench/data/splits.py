@@ -93,6 +93,9 @@ def make_split(dataset: Dataset, protocol: Protocol, imbalance: float, noise: fl
         train_labels[meta] = labels[meta_rows]
     elif noise:
         train_labels = corrupt(train_labels, meta, protocol.noise_kind, noise, Stream.NOISE.rng(seed))
+    if noise and protocol.noise_kind == "removed":
+        train = train[train_labels == labels[train]]
+        train_labels, meta = labels[train], np.searchsorted(train, meta_rows)
     rows = train, train_labels, meta, database, queries
     trusted = bool(len(meta) and (noise or vouched is not None))
     identity = digest(protocol.database, *rows, *[unlabelled] * bool(len(unlabelled)))
@@ -141,7 +144,7 @@ def _check_sizes(queries: np.ndarray, database: np.ndarray, truth: str, protocol
         raise InputError("there are no queries: the test split is empty, or no class has a row to spare")
     if not len(database):
         raise InputError("the database is empty")
-    if truth == "euclidean" and protocol.neighbours >= len(database):
+    if truth != "label" and protocol.neighbours >= len(database):
         raise InputError(
             f"protocol.neighbours must be below the {len(database)} database rows, not {protocol.neighbours}"
         )

@@ -15,7 +15,8 @@ def summary(dataset: Dataset, protocol: Protocol, seed: int) -> str:
     """The classes, the ratio before any thinning, and the size of each part."""
     queries, pool, database = set_aside(dataset, protocol, seed)
     names, counts = dataset.class_names, class_sizes(dataset.labels[pool], len(dataset.class_names))
-    classes = "no labels, so a query's true matches are its Euclidean neighbours"
+    distance = "cosine" if protocol.truth == "cosine" else "Euclidean"
+    classes = f"no labels, so a query's true matches are its {distance} neighbours"
     if names:
         shown = ", ".join([*map(repr, names[:NAMED_CLASSES]), *"…" * (len(names) > NAMED_CLASSES)])
         classes = f"{len(names):,} classes ({shown})" + ", several to a row" * (dataset.labels.ndim == 2)

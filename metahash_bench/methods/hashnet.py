@@ -2,9 +2,9 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from metahash_bench.limits import Amount
-from metahash_bench.methods.common.pairs import balanced_pair_loss
 from metahash_bench.registry import register
 from metahash_bench.training.deep import DeepHasher
 from metahash_bench.training.networks import Parts
@@ -27,4 +27,11 @@ class HashNet(DeepHasher):
 
     def loss(self, u: Tensor, batch: Batch, parts: Parts) -> Tensor:
         relaxed = torch.tanh(math.sqrt(1 + 50 * batch.progress) * u)
-        return balanced_pair_loss(relaxed, batch.target, self.scale)
+        similar = (batch.target @ batch.target.T).clamp_(max=1)
+        dissimilar = (1 - similar).fill_diagonal_(0)
+        similar.fill_diagonal_(0)
+        weights = similar / similar.sum().clamp(min=1) + dissimilar / dissimilar.sum().clamp(min=1)
+        logits = self.scale / self.bits * relaxed @ relaxed.T
+        return len(u) * F.binary_cross_entropy_with_logits(logits, similar, weights, reduction="none").sum(
+            dim=1
+        )

@@ -152,7 +152,7 @@ def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table
     seeds = max(cell.map.count for column in board.columns for cell in column.cells.values())
     caption = (
         f"{comparison.metric} (%)",
-        "Euclidean truth" if comparison.truth == "euclidean" else "",
+        {"euclidean": "Euclidean truth", "cosine": "cosine truth"}.get(comparison.truth, ""),
         comparison.describe(focus_of(board.columns).setting, varying=board.axis),
         {0: "", 1: "one seed"}.get(seeds, f"mean ± 95% interval over {seeds} seeds"),
     )

@@ -56,7 +56,7 @@ def _fingerprints(x: np.ndarray) -> np.ndarray:
 
 
 def _train(hasher: Hasher, x: Any, split: "Split", checkpoint: Path, rounds: int) -> float:
-    seconds = []
+    seconds, meta = [], split.meta if split.trusted or not hasher.trusts_meta else None
 
     def timed(rows: np.ndarray, y: Any, meta: Any, path: Path, **more: Any) -> None:
         given, earlier, start = take_rows(x, rows), _seconds_so_far(path), time.perf_counter()
@@ -64,7 +64,7 @@ def _train(hasher: Hasher, x: Any, split: "Split", checkpoint: Path, rounds: int
         seconds.append(earlier + time.perf_counter() - start)
 
     def one_round(rows: np.ndarray, y: np.ndarray, number: int) -> None:
-        timed(rows, y, split.meta, checkpoint.with_stem(f"round-{number}"))
+        timed(rows, y, meta, checkpoint.with_stem(f"round-{number}"))
 
     hasher.warm_up()
     if rounds:
@@ -73,7 +73,7 @@ def _train(hasher: Hasher, x: Any, split: "Split", checkpoint: Path, rounds: int
         timed(np.union1d(split.train, split.unlabelled), None, None, checkpoint)
     else:
         more = {"unlabelled": take_rows(x, split.unlabelled)} if len(split.unlabelled) else {}
-        timed(split.train, split.train_labels, split.meta, checkpoint, **more)
+        timed(split.train, split.train_labels, meta, checkpoint, **more)
     return sum(seconds)
 
 

@@ -12,6 +12,7 @@ from metahash_bench.data.features.cache import cached_features
 from metahash_bench.data.matrix import take_rows
 from metahash_bench.metrics.blocks import Ranker
 from metahash_bench.metrics.classes import class_scores
+from metahash_bench.metrics.distances import float_vectors
 from metahash_bench.metrics.neighbours import euclidean_neighbours
 from metahash_bench.metrics.retrieval import Retrieval, by_label, by_neighbour, with_neighbours
 from metahash_bench.metrics.scores import CollapseWarning, Scores, score_cutoffs, score_task
@@ -112,8 +113,12 @@ def _ranking(spec: RunSpec, hasher: Any) -> str:
 
 @lru_cache(1)
 def _neighbours(inputs: "Inputs", count: int) -> np.ndarray:
-    x = cached_features(inputs.features.dataset, inputs.features.extractor)
-    queries, database = (take_rows(x, rows) for rows in (inputs.split.queries, inputs.split.database))
+    split, x = inputs.split, cached_features(inputs.features.dataset, inputs.features.extractor)
+    if inputs.truth == "cosine":
+        vectors = float_vectors(x, split.queries, split.database, "cosine")
+        queries, database = vectors.queries, vectors.items(np.arange(len(split.database)))
+    else:
+        queries, database = (take_rows(x, rows) for rows in (split.queries, split.database))
     return euclidean_neighbours(queries, database, count, inputs.copies)
 
 

@@ -147,6 +147,7 @@ def _new_fit(run: Planned, inputs: Inputs) -> Fit:
         query_codes, db_codes, measures = fit(
             run.spec, hasher, x, inputs.split, _outbox(run) / "checkpoint.pt"
         )
+    hasher.extractor_ = None if run.spec.finetune else vars(inputs.features.extractor)
     made = Fit.of(hasher, artifacts.codes_file(query_codes, db_codes), measures)
     made.save(_outbox(run) / "fit")
     return made

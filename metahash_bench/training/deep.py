@@ -66,6 +66,16 @@ class DeepHasher(Recipe):
         """The backbone's features, which re-ranking compares."""
         return self._apply(self.network_.backbone, self._rows(x))
 
+    def pretrained_features(self, x: np.ndarray | Images) -> np.ndarray:
+        """Of training rows, before any training: they themselves, or what the backbone makes of them."""
+        if not isinstance(x, Images):
+            return x
+        self.network_ = self.network(0, 2, None, pretrained=True).to(self._device()).eval()
+        try:
+            return self.embed(x)
+        finally:
+            del self.network_
+
     def transform_embedded(self, features: np.ndarray) -> np.ndarray:
         """The codes of images whose features `embed` has given, without running the backbone again."""
         return signs_of(self._apply(nn.Sequential(self.network_.standardise, self.network_.head), features))

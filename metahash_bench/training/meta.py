@@ -13,11 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 
 class Influence(NamedTuple):
-    """The meta loss at ŵ = w − rate · ∇ Σ shares·losses, and its gradients."""
+    """The meta loss at ŵ = w − rate · ∇ Σ shares·losses, and its gradient."""
 
     meta_loss: Tensor
     by_share: Tensor
-    by_param: Sequence[Tensor] = ()  # for parameters of the loss that the meta-gradient trains
 
 
 @contextmanager
@@ -51,7 +50,6 @@ def influence(
     losses: Tensor,
     shares: Tensor,
     meta_batch: object,
-    meta_params: Sequence[Tensor] = (),
     total: Callable[[Tensor], Tensor] = lambda value: value,
 ) -> Influence:
     """For any model from batches to per-row losses. The trial step moves the parameters that `rates` names.
@@ -73,7 +71,5 @@ def influence(
     pairs = zip(slopes, directions, rates.values(), strict=True)
     moved = [(slope, -rate * total(direction)) for slope, direction, rate in pairs if slope.grad_fn]
     outputs, tangents = zip(*moved, strict=True)
-    by_share, *by_param = torch.autograd.grad(
-        outputs, [shares, *meta_params], tangents, retain_graph=True, materialize_grads=True
-    )
-    return Influence(total(meta_loss.detach()), by_share, [total(gradient) for gradient in by_param])
+    (by_share,) = torch.autograd.grad(outputs, [shares], tangents, retain_graph=True, materialize_grads=True)
+    return Influence(total(meta_loss.detach()), by_share)

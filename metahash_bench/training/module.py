@@ -105,7 +105,7 @@ class HashingModule(LightningModule):
             steps if math.isfinite(steps := self.trainer.estimated_stepping_batches) else self.hasher.steps
         )
         backbone = [p for p in self.model.network.backbone.parameters() if p.requires_grad]
-        others = set(map(id, [*backbone, *self.meta_params]))
+        others = set(map(id, backbone))
         head = [p for p in self.model.parameters() if p.requires_grad and id(p) not in others]
         groups: list[dict[str, Any]] = [{"params": head}]
         groups += [{"params": backbone, "lr": self.backbone_lr}] if backbone else []
@@ -140,7 +140,7 @@ class HashingModule(LightningModule):
         if self._is_new_fit or step % ROUND == 0:
             with torch.no_grad(), evaluating(list(self.model.modules())):
                 self.hasher.refresh(self.model, self.task, step)
-        learns = self.meta_params and self.hasher.learns_at(step)
+        learns = self.meta_params and step % self.hasher.meta_every == 0
         meta_batch = self._batch(given["meta"], progress, meta=True) if learns else None
         rates = [group["lr"] for group in self.optimizer.param_groups]
         meta_steps = self.total_steps * self.trainer.accumulate_grad_batches / self.hasher.meta_every

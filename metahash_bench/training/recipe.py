@@ -79,14 +79,6 @@ class Recipe(Hasher):
     def refresh(self, model: Model, task: Task, step: int) -> None:
         """Update state that no gradient trains. Called every 20 steps, from step 0, in evaluation mode."""
 
-    def learns_at(self, step: int) -> bool:
-        """Whether a meta step precedes this step, if there is anything for it to learn."""
-        return step % self.meta_every == 0
-
-    def meta_parameters(self, parts: Parts) -> list[Tensor]:
-        """Parameters among the parts that the meta-gradient trains instead of the loss."""
-        return []
-
     def is_row_by_row(self) -> bool:
         return hasattr(self.loss, "row_by_row") and type(self).losses is Recipe.losses
 

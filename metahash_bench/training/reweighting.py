@@ -20,38 +20,33 @@ class Reweighting:
 
     def __init__(self, hasher: Recipe, model: Model, rule: Rule) -> None:
         self.hasher, self.model, self.rule = hasher, model, rule
-        self.in_rule = list(rule.parameters()) if hasher.meta_lr else []
-        self.in_loss = hasher.meta_parameters(model.parts) if hasher.meta_lr else []
-        self.params = [*self.in_rule, *self.in_loss]
-        self.optimizers: list[torch.optim.Optimizer] = []
-        self._saved: list[dict[str, Any]] = []
+        self.params = list(rule.parameters()) if hasher.meta_lr else []
+        self.optimizer: Any = None
+        self._saved: dict[str, Any] = {}
 
     def start(self, strategy: Any = None) -> None:
         """Call it once the model is on its device. With several processes, give Lightning's `strategy`."""
         hasher, model, self.strategy, self._checked = self.hasher, self.model, strategy, False
-        saved, self.optimizers = self.state_dict(), []
-        if self.in_rule:  # Adam would move at its full rate however faint the signal, and the curve run away
-            self.optimizers.append(torch.optim.SGD(self.in_rule, momentum=0.9, fused=True))
-        if self.in_loss:  # their gradient has the learning rate as a factor, and would drown in the usual eps
-            self.optimizers.append(torch.optim.Adam(self.in_loss, hasher.meta_lr, eps=1e-14, fused=True))
-        self.load_state_dict(saved)
-        backbone, fixed = set(model.network.backbone.parameters()), set(hasher.meta_parameters(model.parts))
-        moved = {name: p for name, p in model.named_parameters() if p.requires_grad and p not in fixed}
+        if self.params:  # Adam would move at its full rate however faint the signal, and the curve run away
+            saved, self.optimizer = self.state_dict(), torch.optim.SGD(self.params, momentum=0.9, fused=True)
+            self.load_state_dict(saved)
+        backbone = set(model.network.backbone.parameters())
+        moved = {name: p for name, p in model.named_parameters() if p.requires_grad}
         self.whole = hasher.trial_step == "all" and not backbone.isdisjoint(moved.values())
         # For each parameter of the trial step, the optimiser's group that holds it.
         self.groups = {
             name: int(p in backbone) for name, p in moved.items() if self.whole or p not in backbone
         }
         self.rowwise = RowWise(model)
-        self.rowwise.applies &= hasher.is_row_by_row() and not (self.whole or self.in_loss or strategy)
+        self.rowwise.applies &= hasher.is_row_by_row() and not (self.whole or strategy)
 
-    def state_dict(self) -> list[dict[str, Any]]:
-        return [optimizer.state_dict() for optimizer in self.optimizers] or self._saved
+    def state_dict(self) -> dict[str, Any]:
+        return self.optimizer.state_dict() if self.optimizer else self._saved
 
-    def load_state_dict(self, states: list[dict[str, Any]]) -> None:
-        self._saved = states
-        for optimizer, state in zip(self.optimizers, states, strict=False):
-            optimizer.load_state_dict(state)
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._saved = state
+        if self.optimizer and state:
+            self.optimizer.load_state_dict(state)
 
     def step(
         self, batch: Batch, meta_batch: Batch | None, rates: list[float], pace: float = 1.0
@@ -66,13 +61,11 @@ class Reweighting:
             losses = self._losses(batch)
         else:
             losses, weights, found = self.meta_influence(batch, meta_batch, rates)
-            if self.in_rule:
-                self.optimizers[0].param_groups[0]["lr"] = pace * self.hasher.meta_lr
-                found = found._replace(by_share=self._standardised(found.by_share))
+            self.optimizer.param_groups[0]["lr"] = pace * self.hasher.meta_lr
+            found = found._replace(by_share=self._standardised(found.by_share))
             for param, gradient in zip(self.params, self.meta_gradients(weights, found), strict=True):
                 param.grad = gradient
-            for optimizer in self.optimizers:
-                optimizer.step()
+            self.optimizer.step()
             outputs["meta_loss"] = found.meta_loss
         if not self.rule.weighs and not self.strategy:
             return {"loss": losses.mean(), **outputs}
@@ -81,7 +74,6 @@ class Reweighting:
         loss = (losses * self._shares(weights)).sum()
         if self.strategy:  # DDP averages the gradients, and waits for one for every parameter
             loss = self.strategy.world_size * loss + 0 * sum(p.sum() for p in self.rule.parameters())
-            loss = loss + 0 * sum(p.sum() for p in self.hasher.meta_parameters(self.model.parts))
         return {"loss": loss, **outputs}
 
     def meta_influence(
@@ -101,17 +93,15 @@ class Reweighting:
             return (
                 losses,
                 weights,
-                influence(self.model, trial, losses, shares, meta_batch, self.in_loss, self._total),
+                influence(self.model, trial, losses, shares, meta_batch, self._total),
             )
 
     def meta_gradients(self, weights: Tensor, found: Influence) -> list[Tensor]:
         """For each of `params`, by the chain rule through shares = weights / Σ weights and the rule."""
-        if not self.in_rule:
-            return list(found.by_param)
         total = self._total(weights.detach().sum()) + 1e-30
         by_weight = (found.by_share - self._total((found.by_share * weights.detach()).sum()) / total) / total
-        gradients = torch.autograd.grad(weights, self.in_rule, by_weight.to(weights.dtype))
-        return [*map(self._total, gradients), *found.by_param]
+        gradients = torch.autograd.grad(weights, self.params, by_weight.to(weights.dtype))
+        return list(map(self._total, gradients))
 
     def _standardised(self, values: Tensor) -> Tensor:
         everyones = self.strategy.all_gather(values) if self.strategy else values

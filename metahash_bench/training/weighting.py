@@ -120,6 +120,7 @@ RULES: dict[str, Callable[[Task], Rule]] = {
     "inverse_frequency": InverseFrequency,
     "effective_number": EffectiveNumber,
     "balanced_sampling": BalancedSampling,
+    "auto": lambda task: Rule(task) if task.multilabel else BalancedSampling(task),
     "focal": Focal,
     "meta": MetaWeightNet,
     "class_aware_meta": ClassAwareMetaWeightNet,

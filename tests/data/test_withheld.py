@@ -64,3 +64,11 @@ def test_rows_with_several_labels_lose_only_the_unseen_ones():
     seen = own.class_counts > 0
     assert seen.sum() == 9 and np.array_equal(own.train_labels, tags[own.train] & seen)
     assert own.train_labels.any(axis=1).all() and not tags[own.unlabelled][:, seen].any()
+
+
+def test_removed_noise_leaves_out_the_rows_that_other_noise_would_spoil():
+    noisy, removed = (
+        make_split(DATA, Protocol(noise_kind=kind), 2, 0.4, 0) for kind in ("uniform", "removed")
+    )
+    assert np.array_equal(removed.train, noisy.train[noisy.train_labels == Y[noisy.train]])
+    assert np.array_equal(removed.train[removed.meta], noisy.train[noisy.meta])

@@ -5,18 +5,10 @@ import copy
 import numpy as np
 import pytest
 import torch
-from pytorch_lightning import Trainer
-from pytorch_lightning.callbacks import LambdaCallback
 from torch.nn import functional as F
 
 import metahash_bench as mb
-from metahash_bench.data.features import Extractor, cached_features
-from metahash_bench.data.protocol import Protocol
-from metahash_bench.data.sources import load_dataset
-from metahash_bench.data.splits import make_split
 from metahash_bench.methods.common.centres import guaranteed_distance, hash_centres
-from metahash_bench.methods.common.semantic import semantic_centres
-from metahash_bench.methods.common.separation import separated
 from metahash_bench.methods.lthnet import diverse_prototypes
 from tests.methods.small import X, Y, setting
 
@@ -145,66 +137,9 @@ def test_metahash_learns_to_discount_wrong_labels():
     assert len(curves["class_weights"]) == 3
 
 
-def long_tail(seed, sizes):
-    """Ten classes in five similar pairs, which all vary along the same few strong directions."""
-    world, rng = np.random.default_rng(0), np.random.default_rng(seed)
-    means = np.repeat(world.normal(size=(5, 64)), 2, axis=0) + 0.6 * world.normal(size=(10, 64))
-    y = np.repeat(np.arange(10), sizes)
-    variation = rng.normal(size=(len(y), 8)) @ world.normal(size=(8, 64)) + rng.normal(size=(len(y), 64))
-    return (means[y] + variation).astype(np.float32), y
-
-
-def test_metahash_plus_lifts_the_tail_by_borrowing_variation():
-    (x, y), (test_x, test_y) = long_tail(1, [300] * 5 + [4] * 5), long_tail(2, 100)
-
-    def tail_map(**params):
-        codes = mb.create("metahash_plus", steps=200, hidden=64, **params).fit(x, y).transform(test_x)
-        return mb.evaluate(codes[500::2], test_y[500::2], codes[1::2], test_y[1::2]).map
-
-    assert tail_map() > tail_map(borrow=0.0) + 0.02
-
-
-def test_semantic_centres_put_similar_classes_nearest_but_apart():
-    torch.manual_seed(0)
-    x, _ = long_tail(1, 200)
-    centres = semantic_centres(torch.tensor(x).view(10, 200, 64).mean(dim=1), 32)
-    distances = torch.cdist(centres, centres, p=0).fill_diagonal_(99)
-    assert distances.argmin(dim=1).tolist() == [1, 0, 3, 2, 5, 4, 7, 6, 9, 8]
-    assert distances.min() >= 6
-
-
-@pytest.mark.parametrize("bits", [16, 32])
-def test_coinciding_centres_are_pushed_apart_and_others_left_alone(bits):
-    torch.manual_seed(0)
-    spread_out = hash_centres(20, bits)
-    assert torch.equal(separated(spread_out), spread_out)
-    assert torch.pdist(separated(spread_out.repeat(5, 1)), p=0).min() >= bits / 4
-
-
-def test_meta_synthesis_learns_on_held_out_rows_and_then_trains_on_them():
-    hasher = mb.create("metahash_plus", steps=60, hidden=16, meta_synthesis=True, meta_lr=0.02)
-    module = mb.HashingModule(
-        hasher, data=(data := mb.HashingData(hasher, *long_tail(1, [40] * 5 + [4] * 5)))
-    )
-    parts, strengths = module.model.parts, []
-    assert set(module.task.table.meta_rows) == set(np.flatnonzero(parts.usable == 0))
-    watch = LambdaCallback(on_train_batch_end=lambda *_: strengths.append(parts.strengths.detach().clone()))
-    Trainer(max_epochs=1, callbacks=[watch], logger=False, enable_checkpointing=False).fit(module, data)
-    learned = strengths[29]
-    assert learned.abs().min() > 0 and torch.equal(parts.strengths, learned) and parts.usable.all()
-
-
 def test_a_fitted_deep_hasher_can_be_copied_and_an_inflated_file_is_refused(tmp_path):
     hasher = mb.create("metahash", steps=2, hidden=8).fit(X, Y)
     assert np.array_equal(copy.deepcopy(hasher).transform(X), hasher.transform(X))
     hasher.set_params(hidden=2**16).save(tmp_path / "hasher")
     with pytest.raises(mb.InputError, match="fewer weights"):
         mb.load(tmp_path / "hasher")
-
-
-def test_metahash_plus_fits_pixels_with_many_constant_columns():
-    digits = load_dataset("mnist")
-    split = make_split(digits, Protocol(), imbalance=100, noise=0, seed=2)
-    x = cached_features(digits, Extractor("pixels"))[split.train]
-    codes = mb.create("metahash_plus", seed=2, steps=1).fit(x, split.train_labels).transform(x)
-    assert mb.evaluate(codes, split.train_labels, codes, split.train_labels).map > 0.5

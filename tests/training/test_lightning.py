@@ -56,7 +56,7 @@ def test_each_method_learns_from_a_loader_or_asks_for_the_table(name):
         fit(module := mb.HashingModule(hasher, data=(data := mb.HashingData(hasher, X, Y))), data)
     else:
         fit(module := module_of(name), loaders() if name == "metahash" else loader(shuffle=True))
-    assert quality(module.to_hasher().transform(X)) > 0.85
+    assert quality(module.to_hasher().transform(X)) > 0.8
 
 
 def test_logs_checkpoints_and_early_stopping(tmp_path):

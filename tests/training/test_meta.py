@@ -194,7 +194,7 @@ class OneLoss(mb.DeepHasher):
 @pytest.mark.parametrize("rule", RULES)
 def test_one_loss_for_the_batch_trains_unless_rows_must_be_weighted(rule, repeat):
     hasher = OneLoss(weighting=rule, repeat=repeat, steps=40, hidden=16)
-    if rule in ("none", "balanced_sampling"):
+    if rule in ("none", "balanced_sampling", "auto"):
         first, last = hasher.fit(X, Y).diagnostics()["history"]["loss"]
         assert last < first
     else:

@@ -1,0 +1,1 @@
+"""The parts of `metahash_plus`. docs/metahash-plus.md describes each."""
