@@ -41,8 +41,8 @@ test: $(VENV)/.installed-dev
 
 test-lowest:
 	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
-	uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[ray,slurm]'
-	uv pip install --quiet --python .venv-lowest hypothesis playwright pytest pytest-xdist
+	uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[onnx,ray,slurm]'
+	uv pip install --quiet --python .venv-lowest hypothesis onnxruntime playwright pytest pytest-xdist
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.installed-dev

@@ -12,14 +12,14 @@ ROWS, FEATURES, BITS, CLASSES, QUERIES = 59_000, 512, 64, 10, 1000
 FAISS_ROWS = 32_768
 
 
-def clustered(n: int) -> tuple[np.ndarray, np.ndarray]:
+def clustered(n: int, width: int = FEATURES, classes: int = CLASSES) -> tuple[np.ndarray, np.ndarray]:
     """Overlapping classes whose variances fall off as 1 / rank, like those of image features."""
     rng = np.random.default_rng(0)
-    labels = rng.integers(CLASSES, size=n)
-    x = rng.standard_normal((n, FEATURES), np.float32)
-    x += 0.6 * rng.standard_normal((CLASSES, FEATURES), np.float32)[labels]
-    axes = np.linalg.qr(rng.standard_normal((FEATURES, FEATURES)))[0]
-    return x @ (axes / np.sqrt(np.arange(1, FEATURES + 1))[:, None]).astype(np.float32) + 1, labels
+    labels = rng.integers(classes, size=n)
+    x = rng.standard_normal((n, width), np.float32)
+    x += 0.6 * rng.standard_normal((classes, width), np.float32)[labels]
+    axes = np.linalg.qr(rng.standard_normal((width, width)))[0]
+    return x @ (axes / np.sqrt(np.arange(1, width + 1))[:, None]).astype(np.float32) + 1, labels
 
 
 def rows() -> Iterator[Row]:

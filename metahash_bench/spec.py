@@ -92,6 +92,7 @@ class Protocol:
     neighbours: Annotated[Size, SCORE] = 50
     ranking: Annotated[Literal["hamming", "asymmetric"], SCORE] = "hamming"
     rerank: Annotated[int, within(0, 10**9), SCORE] = 0
+    code_weight: Annotated[float, within(0), SCORE] = 0
     unmatched: Annotated[Literal["left_out", "zero"], SCORE] = "left_out"
     k: Annotated[Size | Annotated[tuple[Size | None, ...], MinLen(1)] | None, SCORE] = None
 

@@ -37,6 +37,9 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
                     assert cli(*words, "launcher=serial").status == 0
                 else:
                     check_settings(words)
+            elif page.name == "catalogue.md" and language == "sh":
+                words = shlex.split(line, comments=True)[1:]
+                assert cli(*words, *["launcher=serial"] * (words[0] == "choose")).status == 0
             elif saved and line.startswith("metahash-bench report"):
                 assert cli(*shlex.split(line, comments=True)[1:]).status == 0
 

@@ -21,8 +21,10 @@ COMMANDS = {
     "ui": "browse the runs in MLflow",
     "list": "show methods, data sets, features, protocols, metrics and studies",
     "score": "evaluate hash codes made elsewhere",
-    "index": "build or extend a search index of a folder of images",
-    "search": "find the indexed images nearest to an image",
+    "choose": "find out which code suits your images or embeddings",
+    "index": "build or change a search index of images or embeddings",
+    "search": "find the indexed items nearest to images or vectors",
+    "export": "write an index as ONNX and faiss files",
 }
 
 

@@ -40,3 +40,13 @@ def add_out(parser: ArgumentParser) -> None:
 
 def add_plugins(parser: ArgumentParser) -> None:
     parser.add_argument("--plugin", action="append", default=[], help="a .py file or module of your own")
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--dataset", action="append", default=[], type=lambda text: text.partition("=")[::2],
+        metavar="KEY=VALUE", help="how to read a table or arrays, such as labels=category",
+    )  # fmt: skip
+    parser.add_argument(
+        "--no-check", dest="check", action="store_false", help="take any vectors of the right width"
+    )

@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     worst, best = task_bounds(task, k)
     result |= {"map_worst": share * worst, "map_best": share * best, "unmatched": unmatched}
     result |= {
-        key: value for key, value in vars(scores).items() if key not in ("ap", "metrics")
+        key: value for key, value in vars(scores).items() if key not in ("ap", "precision", "metrics")
     } | scores.metrics
     if args.log:
         from metahash_bench.runs.external import log_external

@@ -1,9 +1,11 @@
+from typing import Any
+
 import numpy as np
 
 from metahash_bench.errors import Unsupported
 from metahash_bench.hasher import TrainingSet
 from metahash_bench.methods.common.references import FeatureReference, bits_of, bytes_of
-from metahash_bench.metrics.distances import euclidean_item, euclidean_query
+from metahash_bench.metrics.distances import euclidean_item
 from metahash_bench.registry import register
 
 
@@ -27,11 +29,13 @@ class Float(FeatureReference):
         if self.unit_length:
             raise Unsupported("float compares the features as they are, so unit_length does not apply")
 
+    def index(self) -> Any:
+        import faiss
+
+        return faiss.IndexFlatL2(self.n_features_in_)
+
     def encode(self, x: np.ndarray) -> np.ndarray:
         return bits_of(self.comparable(x).view(np.uint8))
-
-    def relax(self, x: np.ndarray) -> np.ndarray:
-        return euclidean_query(self.comparable(x))
 
     def item_vectors(self, codes: np.ndarray) -> np.ndarray:
         return euclidean_item(bytes_of(codes).view(np.float32))

@@ -7,7 +7,7 @@ from metahash_bench.errors import Unsupported
 from metahash_bench.hasher import TrainingSet
 from metahash_bench.methods.common.references import FeatureReference, bits_of, bytes_of
 from metahash_bench.methods.common.rows import column_mean, sample_rows
-from metahash_bench.metrics.distances import euclidean_item, euclidean_query
+from metahash_bench.metrics.distances import euclidean_item
 from metahash_bench.registry import register
 
 MAX_ROWS = 65_536  # as many as faiss would take
@@ -43,7 +43,6 @@ class PQ(FeatureReference):
         return x
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
-        """The rows as the quantizer takes them."""
         return self.rotated(_padded(self.comparable(x) - self.mean_, len(self.centroids_)))
 
     def quantizer(self) -> Any:
@@ -52,11 +51,14 @@ class PQ(FeatureReference):
         faiss.copy_array_to_vector(self.centroids_.ravel(), quantizer.centroids)
         return quantizer
 
+    def index(self) -> Any:
+        quantizer = self.quantizer()
+        index: Any = faiss.IndexPQ(quantizer.d, quantizer.M, quantizer.nbits)
+        index.pq, index.is_trained = quantizer, True
+        return index
+
     def encode(self, x: np.ndarray) -> np.ndarray:
         return bits_of(self.quantizer().compute_codes(self.coordinates(x)), self.bits)
-
-    def relax(self, x: np.ndarray) -> np.ndarray:
-        return euclidean_query(self.coordinates(x))
 
     def item_vectors(self, codes: np.ndarray) -> np.ndarray:
         return euclidean_item(self.quantizer().decode(bytes_of(codes)))

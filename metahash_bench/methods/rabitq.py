@@ -9,7 +9,7 @@ from metahash_bench.limits import MAX_BITS
 from metahash_bench.methods.common.references import FeatureReference, bits_of, bytes_of
 from metahash_bench.methods.common.rotation import random_rotation
 from metahash_bench.methods.common.rows import column_mean, sample_rows
-from metahash_bench.metrics.distances import euclidean_item, euclidean_query
+from metahash_bench.metrics.distances import euclidean_item
 from metahash_bench.registry import register
 
 MEAN_ROWS = 65_536
@@ -41,7 +41,6 @@ class RaBitQ(FeatureReference):
         self.rotation_ = random_rotation(width, rng)
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
-        """The rows as the index takes them."""
         return (self.comparable(x) - self.mean_) @ self.rotation_
 
     def index(self) -> Any:
@@ -54,9 +53,6 @@ class RaBitQ(FeatureReference):
         # A code holds floats, and a matrix product would round them by the row's place in its batch.
         rows = (self.comparable(x) - self.mean_).astype(np.float64) @ self.rotation_.astype(np.float64)
         return bits_of(self.index().sa_encode(rows.astype(np.float32)))
-
-    def relax(self, x: np.ndarray) -> np.ndarray:
-        return euclidean_query(self.coordinates(x))
 
     def item_vectors(self, codes: np.ndarray) -> np.ndarray:
         """An item's stored length is its distance from the centroid."""

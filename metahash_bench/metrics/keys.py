@@ -19,6 +19,10 @@ def to_keys(values: np.ndarray, classes: np.ndarray, own: int) -> None:
         values[i] = np.int32(size if values[i] < 0 else -size) | np.int32(classes[i] == np.int32(own))
 
 
+def to_values(keys: np.ndarray) -> np.ndarray:
+    return np.copysign(np.abs(keys & ~1).view(np.float32), -keys.astype(np.float32))
+
+
 @compiled()
 def mark_shared(keys: np.ndarray, labels: np.ndarray, own: np.ndarray) -> None:
     """Items with one of the labels `own` become relevant. `labels` is (words, items)."""

@@ -41,6 +41,7 @@ class Scores:
     left_out: int
     precision_at_k: float | None
     recall_at_k: float | None
+    precision: np.ndarray = field(repr=False)  # at k, like `ap`
     radius_precision: np.ndarray = field(repr=False)  # for the radii 0..bits of a Hamming ranking
     radius_recall: np.ndarray = field(repr=False)
     distinct_codes: int
@@ -55,7 +56,9 @@ class Scores:
         names = ("map", "map_strict", "precision_at_k", "recall_at_k", "radius_precision", "radius_recall")
         means = {name: value * share for name in names if (value := getattr(self, name)) is not None}
         metrics = {name: value * share for name, value in self.metrics.items()}
-        return replace(self, ap=np.nan_to_num(self.ap), metrics=metrics, **means)
+        return replace(
+            self, ap=np.nan_to_num(self.ap), precision=np.nan_to_num(self.precision), metrics=metrics, **means
+        )
 
     def at_cutoff(self) -> dict[str, float]:
         """The measures that depend on `k`."""
@@ -188,6 +191,7 @@ class _Tally:
             left_out=left_out,
             precision_at_k=None if self.k is None else precision,
             recall_at_k=None if self.k is None else recall,
+            precision=per_query[:, 2],
             radius_precision=sums[0] / (len(ap) - left_out),
             radius_recall=sums[1] / (len(ap) - left_out),
             distinct_codes=distinct,

@@ -8,7 +8,7 @@ from metahash_bench.data.matrix import take_rows
 from metahash_bench.metrics.blocks import Ranker
 from metahash_bench.metrics.distances import Vectors, float_vectors, plus_minus
 from metahash_bench.metrics.histograms import Histograms
-from metahash_bench.metrics.reranking import Reranking
+from metahash_bench.metrics.reranking import Reranking, spread
 from metahash_bench.metrics.retrieval import Retrieval
 from metahash_bench.metrics.values import Values
 from metahash_bench.runs.floats import Floats, features_of
@@ -35,9 +35,11 @@ def rankers(
         first = Histograms(task)
     if not spec.protocol.rerank:
         return [first]
+    weight = 0.0
     if isinstance(first, Histograms):
+        weight = spec.protocol.code_weight / task.bits
         vectors = Vectors(plus_minus(codes[0]), codes[1].__getitem__)
-    return [first, Values(task, vectors, _reranking(spec, inputs, hasher), watched)]
+    return [first, Values(task, vectors, _reranking(spec, inputs, hasher, weight), watched)]
 
 
 def _own_vectors(spec: RunSpec, inputs: "Inputs", hasher: Any, db_codes: np.ndarray) -> Vectors:
@@ -47,7 +49,7 @@ def _own_vectors(spec: RunSpec, inputs: "Inputs", hasher: Any, db_codes: np.ndar
     return Vectors(queries, lambda rows: hasher.item_vectors(db_codes[rows]))
 
 
-def _reranking(spec: RunSpec, inputs: "Inputs", hasher: Any) -> Reranking:
+def _reranking(spec: RunSpec, inputs: "Inputs", hasher: Any, weight: float) -> Reranking:
     """By the features that the hasher takes, or by those of the backbone that it trained."""
     split, contents = inputs.split, inputs.features.dataset.row_keys
     if spec.finetune:
@@ -58,5 +60,10 @@ def _reranking(spec: RunSpec, inputs: "Inputs", hasher: Any) -> Reranking:
         features = features_of(inputs, spec.device)
     items = features.items(np.arange(len(split.database)))
     return Reranking(
-        spec.protocol.rerank, features.queries, items, contents[split.queries], contents[split.database]
+        spec.protocol.rerank,
+        features.queries,
+        items,
+        contents[split.queries],
+        contents[split.database],
+        weight and weight * spread(items),
     )

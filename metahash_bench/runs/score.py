@@ -37,11 +37,11 @@ def score(
     with warnings.catch_warnings(action="ignore", category=CollapseWarning):
         floats = floats_of(spec, inputs, task)
         *before, ranker = rankers(spec, inputs, task, codes, hasher, floats)
-        scores, measures = _measured(spec, ranker, floats, metrics)
+        scores, measures = _measured(spec, inputs, ranker, floats, metrics)
         for stage in before:
             measures |= {
                 f"{name}_before_rerank": value
-                for name, value in _measured(spec, stage, floats, [])[1].items()
+                for name, value in _measured(spec, inputs, stage, floats, [])[1].items()
             }
     first = scores[protocol.cutoffs[0]]
     classes = class_scores(first.ap, dataset.labels[split.queries], split.class_counts)
@@ -83,7 +83,7 @@ def _task(
 
 
 def _measured(
-    spec: RunSpec, ranker: Ranker, floats: Floats, metrics: list[str]
+    spec: RunSpec, inputs: "Inputs", ranker: Ranker, floats: Floats, metrics: list[str]
 ) -> tuple[dict[int | None, Scores], dict[str, float]]:
     """The scores at each cutoff, and the measures that are taken before re-ranking too."""
     cutoffs = {k: metrics * (k in spec.protocol.cutoffs) for k in (*spec.protocol.cutoffs, TOP)}
@@ -97,10 +97,15 @@ def _measured(
         task = with_neighbours(ranker.task.take(floats.queries), floats.nearest)
         recall = score_task(task, floats.nearest.shape[1], spec.threads).recall_at_k or 0.0
     first, whole = scores[spec.protocol.cutoffs[0]], np.nansum(floats.ap)
+    top = class_scores(
+        scores[TOP].precision, inputs.features.dataset.labels[inputs.split.queries], inputs.split.class_counts
+    )
     return scores, {
         "map": first.map,
         "share_of_float": float(np.nansum(first.ap[floats.queries]) / whole) if whole else math.nan,
         f"precision_at_{TOP}": scores[TOP].precision_at_k or 0.0,
+        f"precision_at_{TOP}_seen": top.seen,
+        f"precision_at_{TOP}_unseen": top.unseen,
         f"neighbour_recall_at_{TOP}": recall,
     }
 

@@ -2,10 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from metahash_bench.data.images.collection import FileImages, Images
 from metahash_bench.data.images.finding import walk_images
 from metahash_bench.data.labels import UNLABELLED
 from metahash_bench.data.parts import PART_OF
+from metahash_bench.data.sources import read_source
+from metahash_bench.data.sources.common.guessing import source_of
 from metahash_bench.data.sources.folder import load_folder
 from metahash_bench.errors import InputError
 from metahash_bench.spec import Extractor
@@ -37,8 +40,12 @@ def list_files(sources: Iterable[str | Path]) -> list[str]:
         if not images:
             raise InputError(f"{source} holds no images")
         found += images
+    return list(dict.fromkeys(real_paths(found)))
+
+
+def real_paths(paths: Iterable[str]) -> list[str]:
     real = cache(lambda folder: os.path.join(os.path.realpath(folder), ""))  # noqa: PTH118
-    return list(dict.fromkeys(real(folder) + name for folder, name in map(os.path.split, found)))
+    return [real(folder) + name for folder, name in map(os.path.split, paths)]
 
 
 def unlabelled(images: Images) -> Dataset:
@@ -48,15 +55,31 @@ def unlabelled(images: Images) -> Dataset:
 def read_folder(folder: Path, labelled: bool) -> Dataset:
     """Its readable images, however many others there are."""
     if not folder.is_dir():
-        raise InputError(f"training needs a folder of images, and {folder} is not a folder")
+        raise InputError(
+            f"training needs a folder of images, a table or arrays, and {folder} is none of these"
+        )
     found = load_folder(folder) if labelled else unlabelled(FileImages(list_files([folder]), folder))
+    return _readable(found, folder)
+
+
+def read_training(path: Path, labelled: bool, settings: Mapping[str, Any]) -> Dataset:
+    if (source := source_of(path)) == "folder" and not settings:
+        return read_folder(path, labelled)
+    return _readable(read_source(source, path, **settings), path)
+
+
+def _readable(found: Dataset, path: Path) -> Dataset:
     if not len((dataset := found.readable()).labels):
-        raise InputError(f"{folder} has no image to train on: {dataset.unreadable[0]}")
+        raise InputError(f"{path} has no image to train on: {dataset.unreadable[0]}")
     return dataset
 
 
-def cached(folders: Sequence[Path], extractor: Extractor) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Fingerprints and features from each finished extraction of a folder, or of the data set around it."""
+def cached(
+    trained_on: Dataset | None, folders: Sequence[Path], extractor: Extractor
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Fingerprints and features of the training data, and from finished extractions of the folders."""
+    if trained_on is not None:
+        yield trained_on.row_keys, cached_features(trained_on, extractor)
     around = [folder.parent for folder in folders if folder.name.lower() in PART_OF]
     for root, labelled in product(dict.fromkeys([*folders, *around]), (True, False)):
         try:

@@ -41,23 +41,23 @@ class HammingIndex:
         import faiss
 
         width = packed.shape[1]
-        self._width = next((fast for fast in _FAST_WIDTHS if fast >= width), width)
-        self._faiss: Any = faiss.IndexBinaryFlat(8 * self._width)  # its stubs lack the options
-        self._faiss.add(self._padded(packed))
+        self.width = next((fast for fast in _FAST_WIDTHS if fast >= width), width)
+        self.faiss: Any = faiss.IndexBinaryFlat(8 * self.width)  # its stubs lack the options
+        self.faiss.add(self._padded(packed))
 
     def search(self, packed: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and rows, each of shape (queries, min(k, n)). Ties come in ascending row order."""
-        k = min(int(k), self._faiss.ntotal)
+        k = min(int(k), self.faiss.ntotal)
         if not k:
             return np.empty((len(packed), 0), np.int32), np.empty((len(packed), 0), np.int64)
-        counted = _COUNTING_BYTES // (8 * (8 * self._width + 1) * k) if k > _HEAP_LIMIT else 0
-        self._faiss.use_heap = not counted
-        self._faiss.query_batch_size = min(counted, 32) or 32
-        return self._faiss.search(self._padded(packed), k)
+        counted = _COUNTING_BYTES // (8 * (8 * self.width + 1) * k) if k > _HEAP_LIMIT else 0
+        self.faiss.use_heap = not counted
+        self.faiss.query_batch_size = min(counted, 32) or 32
+        return self.faiss.search(self._padded(packed), k)
 
     def _padded(self, packed: np.ndarray) -> np.ndarray:
-        if packed.shape[1] == self._width:
+        if packed.shape[1] == self.width:
             return packed
-        padded = np.zeros((len(packed), self._width), np.uint8)
+        padded = np.zeros((len(packed), self.width), np.uint8)
         padded[:, : packed.shape[1]] = packed
         return padded

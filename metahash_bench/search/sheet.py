@@ -8,7 +8,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from metahash_bench.data.images.decoding import read_image
 from metahash_bench.errors import InputError
-from metahash_bench.search.index import Match, Query
+from metahash_bench.search.index import Match
+from metahash_bench.search.queries import Query
 
 MAX_MATCHES = 1000
 
@@ -27,15 +28,17 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
     # Pillow's own font has no letters beyond basic Latin, and file names do.
     font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 12)
 
-    def tile(image: Query, title: str, x: int, y: int) -> None:
+    def tile(image: Query | None, title: str, x: int, y: int) -> None:
         try:
+            if not isinstance(image, str | Path | Image.Image):
+                raise InputError("it is a vector")
             picture = image.convert("RGB") if isinstance(image, Image.Image) else read_image(Path(image))
             sheet.paste(ImageOps.pad(picture, (_TILE, _TILE), color="#f2f2f2"), (x, y))
         except (InputError, OSError):
             draw.rectangle((x, y, x + _TILE - 1, y + _TILE - 1), "#d9d9d9")
-            draw.text((x + _TILE / 2, y + _TILE / 2), "cannot be read", "black", font, "mm")
+            draw.text((x + _TILE / 2, y + _TILE / 2), "no picture", "black", font, "mm")
         draw.text((x, y + _TILE + 4), title, "black", font)
-        if not isinstance(image, Image.Image):
+        if isinstance(image, str | Path):
             path = Path(image).absolute()
             draw.text((x, y + _TILE + 20), _shortened(f"{path.parent.name}/", font), "#555555", font)
             draw.text((x, y + _TILE + 35), _shortened(path.name, font), "#555555", font)
@@ -44,9 +47,9 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
     draw.line((across + _GAP, _GAP, across + _GAP, sheet.height - _GAP), "#999999")
     for rank, match in enumerate(matches):
         row, column = divmod(rank, columns)
-        title = f"{rank + 1}.  {match.distance} bit{'' if match.distance == 1 else 's'}"
-        if match.feature_distance is not None:
-            title += f",  L2 {match.feature_distance:.4g}"
+        bits = None if match.distance is None else f"{match.distance} bit{'' if match.distance == 1 else 's'}"
+        gap = None if match.feature_distance is None else f"{match.feature_distance:.3g}"
+        title = _shortened(f"{rank + 1}.  {',  '.join(filter(None, (bits, gap, match.id)))}", font)
         tile(match.path, title, (column + 1) * across + 2 * _GAP, row * down + _GAP)
     return sheet
 

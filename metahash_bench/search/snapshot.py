@@ -3,7 +3,7 @@
 import os
 import shlex
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,8 @@ from filelock import FileLock
 
 from metahash_bench.digest import digest
 from metahash_bench.errors import Damaged, InputError
-from metahash_bench.search.catalogue import COLUMNS, Catalogue
+from metahash_bench.search.catalogue import ARRAYS, Catalogue
+from metahash_bench.search.texts import Texts
 from metahash_bench.storage import load_arrays, save_arrays
 
 if TYPE_CHECKING:
@@ -37,6 +38,20 @@ class Header:
     location: str
     feature_rows: int = 0
     feature_width: int = 0
+    length: float = 0.0  # of the first features that were added
+    # How it is searched. The defaults are what format version 1 did.
+    by_value: bool = False
+    rerank: bool = False
+    distance: str = "euclidean"
+    code_weight: float = 0.0
+
+    def candidates(self, k: int) -> int:
+        return max(10 * k, 1000 if self.distance == "euclidean" else 200)
+
+    @property
+    def cost_per_bit(self) -> float:
+        """What a differing bit adds to a candidate's feature distance."""
+        return 2 * self.code_weight / self.bits
 
     @property
     def feature_bytes(self) -> int:
@@ -66,14 +81,16 @@ class Snapshot:
     catalogue: Catalogue
 
     @classmethod
-    def create(cls, folder: Path, hasher: "Hasher", extractor: dict[str, Any] | None) -> Self:
+    def create(
+        cls, folder: Path, hasher: "Hasher", extractor: dict[str, Any] | None, **searching: Any
+    ) -> Self:
         check_unused(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK):
             check_unused(folder)
             hasher.save(folder / HASHER)
             saved = digest((folder / HASHER).read_bytes())
-            header = Header(hasher.name, int(hasher.bits), extractor, saved, str(folder))
+            header = Header(hasher.name, int(hasher.code_bits), extractor, saved, str(folder), **searching)
             return cls(folder, header, Catalogue.empty(header.bits))._commit()
 
     @classmethod
@@ -83,8 +100,7 @@ class Snapshot:
         fields, arrays = load_arrays(folder / TABLE, "index", FORMAT_VERSION)
         if fields.get("checksum") != _checksum(fields.get("index"), arrays):
             raise _damaged(folder, f"{TABLE} does not match its checksum")
-        arrays.setdefault("checks", np.zeros(len(arrays["slots"]), np.uint32))  # format version 1 has none
-        return cls(folder, Header(**fields["index"]), Catalogue(**arrays))
+        return cls(folder, Header(**fields["index"]), Catalogue.stored(arrays))
 
     def load_hasher(self, backbone: Any) -> "Hasher":
         path = self.folder / HASHER
@@ -102,7 +118,7 @@ class Snapshot:
         features, sound = self.checked_features(rows)
         if not sound.all():
             raise Damaged(
-                f"{self.folder / FEATURES} is damaged; this extracts the lost features again: "
+                f"{self.folder / FEATURES} is damaged; add its vectors again, or for images run "
                 f"metahash-bench index {shlex.quote(str(self.folder))} --repair"
             )
         return features
@@ -111,9 +127,13 @@ class Snapshot:
         """The features, and whether each row is as it was written."""
         path, slots, width = self.folder / FEATURES, self.catalogue.slots[rows], self.header.feature_width
         stored = path.stat().st_size // (width * _FLOAT16.itemsize) if path.is_file() else 0
-        features, present = np.zeros((len(rows), width), _FLOAT16), slots < stored
-        if stored:
-            features[present] = np.memmap(path, _FLOAT16, "r", shape=(stored, width))[slots[present]]
+        present = slots < stored
+        table = (
+            np.memmap(path, _FLOAT16, "r", shape=(stored, width))
+            if stored
+            else np.zeros((1, width), _FLOAT16)
+        )
+        features = np.asarray(table).take(slots * present, axis=0)
         checks = self.catalogue.checks[rows]
         # Without a checksum, zeros are a lost end, unless the features are pixels: an image may be black.
         may_be_zero = (self.header.extractor or {}).get("kind") in ("pixels", "gist")
@@ -121,6 +141,10 @@ class Snapshot:
             features.any(axis=1) | may_be_zero
         )
         return features, present & np.where(checks, checks == _crcs(features), plausible)
+
+    def are_sound(self, rows: np.ndarray) -> np.ndarray:
+        blocks = (self.checked_features(rows[start : start + 4096])[1] for start in range(0, len(rows), 4096))
+        return np.concatenate([np.empty(0, bool), *blocks])
 
     def latest(self) -> Self:
         """What the folder holds now, with every path pointing to where its image is now."""
@@ -131,28 +155,36 @@ class Snapshot:
             return snapshot
         paths = [snapshot.path(row) for row in range(len(snapshot.catalogue))]
         header = replace(snapshot.header, location=str(self.folder))
-        return replace(snapshot, header=header, catalogue=Catalogue.of(paths, **snapshot.catalogue.columns()))
+        return replace(snapshot, header=header, catalogue=replace(snapshot.catalogue, paths=Texts.of(paths)))
 
-    def prune(self) -> tuple[Self, int]:
-        """Commit the removal of the rows whose file is gone, and count them."""
+    def without(self, choose: Callable[[Catalogue], np.ndarray]) -> tuple[Self, int]:
+        """Commit the removal of the rows that `choose` marks, and count them."""
         with FileLock(self.folder / LOCK):
-            snapshot = self.latest()
-            kept = [row for row, path in enumerate(snapshot.catalogue.paths()) if Path(path).is_file()]
-            removed = len(snapshot.catalogue) - len(kept)
-            return replace(snapshot, catalogue=snapshot.catalogue.take(kept))._commit(), removed
+            gone = choose((snapshot := self.latest()).catalogue)
+            return replace(snapshot, catalogue=snapshot.catalogue.take(~gone))._commit(), int(gone.sum())
 
-    def append(self, paths: Sequence[str], keys: np.ndarray, codes: np.ndarray, features: np.ndarray) -> Self:
-        """Commit new and refreshed images on top of whatever others have committed."""
+    def append(
+        self,
+        paths: Sequence[str],
+        ids: Sequence[str],
+        keys: np.ndarray,
+        codes: np.ndarray,
+        features: np.ndarray,
+    ) -> Self:
+        """Commit new and refreshed items on top of whatever others have committed."""
         with FileLock(self.folder / LOCK):
             snapshot = self.latest()
             snapshot._write_features(features)
             first = snapshot.header.feature_rows
             slots = np.arange(first, first + len(paths), dtype=np.int64)
             entries = Catalogue.of(
-                paths, codes=codes, fingerprints=keys, slots=slots, checks=_crcs(as_stored(features))
+                paths, ids, codes=codes, fingerprints=keys, slots=slots, checks=_crcs(as_stored(features))
             )
             header = replace(
-                snapshot.header, feature_rows=first + len(paths), feature_width=features.shape[1]
+                snapshot.header,
+                feature_rows=first + len(paths),
+                feature_width=features.shape[1],
+                length=snapshot.header.length or usual_length(features),
             )
             return replace(snapshot, header=header, catalogue=snapshot.catalogue.merged(entries))._commit()
 
@@ -167,19 +199,23 @@ class Snapshot:
     def _commit(self) -> Self:
         fields = {
             "index": asdict(self.header),
-            "checksum": _checksum(asdict(self.header), vars(self.catalogue)),
+            "checksum": _checksum(asdict(self.header), self.catalogue.arrays()),
         }
-        save_arrays(self.folder / TABLE, "index", FORMAT_VERSION, fields, vars(self.catalogue))
+        save_arrays(self.folder / TABLE, "index", FORMAT_VERSION, fields, self.catalogue.arrays())
         return self
 
 
 def _checksum(header: Any, arrays: dict[str, np.ndarray]) -> str:
-    ordered = (arrays[name] for name in ("names", "name_ends", *COLUMNS) if name in arrays)
+    ordered = (arrays[name] for name in ARRAYS if name in arrays)
     return digest(header, [(a.dtype.str, a.shape, zlib.crc32(a.data)) for a in ordered])
 
 
 def _crcs(features: np.ndarray) -> np.ndarray:
-    return np.fromiter((zlib.crc32(row.tobytes()) for row in features), np.uint32, len(features))
+    return np.fromiter(map(zlib.crc32, np.ascontiguousarray(features)), np.uint32, len(features))
+
+
+def usual_length(features: np.ndarray) -> float:
+    return float(np.median(np.linalg.norm(features[:: len(features) // 256 + 1].astype(np.float64), axis=1)))
 
 
 def as_stored(features: np.ndarray) -> np.ndarray:

@@ -34,10 +34,7 @@ def assert_ranks_as(hasher, index):
 @pytest.mark.parametrize(("name", "bits"), [("pq", 32), ("pq", 12), ("opq", 16)])
 def test_product_quantizers_rank_as_faiss_does(name, bits, distance):
     hasher = mb.create(name, bits=bits, distance=distance).fit(X)
-    quantizer = hasher.quantizer()
-    index = faiss.IndexPQ(quantizer.d, quantizer.M, quantizer.nbits)
-    index.pq, index.is_trained = quantizer, True
-    assert_ranks_as(hasher, index)
+    assert_ranks_as(hasher, index := hasher.index())
     assert np.array_equal(faiss.vector_to_array(index.codes), bytes_of(hasher.transform(X)).ravel())
 
 

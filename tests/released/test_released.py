@@ -11,6 +11,8 @@ import pytest
 
 import metahash_bench as mb
 from metahash_bench.cli.main import main
+from metahash_bench.data.features.extraction import extract
+from metahash_bench.data.images.collection import FileImages
 from metahash_bench.runs.artifacts import load_run
 from metahash_bench.runs.tracking import Tracker
 
@@ -46,6 +48,11 @@ def test_an_index_is_searched_and_takes_its_method_again_whatever_the_defaults_a
     query = stored / "photos/1/3.png"
     (match,) = mb.ImageIndex(stored / "index").search(query, 1, rerank=True)
     assert (match.path, match.distance) == (query, 0)
+    index, other = mb.ImageIndex(stored / "index"), stored / "photos/0/2.png"
+    assert index.search(query)[0].feature_distance is None
+    gap = np.linalg.norm(np.subtract(*extract(index.extractor, FileImages([query, other], stored))))
+    found = {match.path: match.feature_distance for match in index.search(query, rerank=True)}
+    assert found[other] == pytest.approx(gap, rel=1e-3) and list(found.values()) == sorted(found.values())
     result = cli("index", stored / "index", stored / "photos", "--method", "csq", "--bits", 8)
     assert result.status == 0 and "6 unchanged" in result.out
 

@@ -37,7 +37,9 @@ def folder(tmp_path):
 
 @pytest.fixture
 def index(folder, photos):
-    made = mb.ImageIndex.create(folder, mb.create("lsh", bits=21), Extractor("pixels"), train=photos)
+    made = mb.ImageIndex.create(
+        folder, mb.create("lsh", bits=21), Extractor("pixels"), train=photos, rerank=False
+    )
     made.add(photos)
     return made
 

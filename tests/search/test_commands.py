@@ -38,7 +38,7 @@ def test_build_repeat_add_and_prune(command, folder, photos, draw, tmp_path):
 def test_the_default_method_learns_the_classes(command, folder, photos, draw, tmp_path, monkeypatch):
     create = hasher.create
     monkeypatch.setattr(hasher, "create", lambda name, **params: create(name, **params | {"steps": 60}))
-    assert "32-bit metahash_plus" in command("index", folder, photos, "--features", "pixels").out
+    assert "256-bit metahash_plus" in command("index", folder, photos, "--features", "pixels").out
     assert command("index", folder, photos, "--features", "pixels").status == 0
     matches = mb.ImageIndex(folder).search(draw(tmp_path / "query.png", "blue", 50))
     assert {match.path.parent.name for match in matches} == {"blue"}
@@ -48,7 +48,9 @@ def test_from_a_saved_hasher(command, index, photos, tmp_path):
     index.hasher.save(tmp_path / "saved")
     argv = ("index", tmp_path / "new", photos, "--hasher", tmp_path / "saved", "--features", "pixels")
     assert command(*argv, "--size", 8).status == command(*argv, "--size", 8).status == 0
-    assert mb.ImageIndex(tmp_path / "new").search(photos / "red/0.png") == index.search(photos / "red/0.png")
+    assert mb.ImageIndex(tmp_path / "new").search(photos / "red/0.png") == index.search(
+        photos / "red/0.png", rerank=True
+    )
     mb.create("lsh", bits=21).fit(np.eye(192)).save(tmp_path / "saved")
     assert "another hasher" in command(*argv).err
 
@@ -57,7 +59,9 @@ def test_from_a_run(command, index, photos, tmp_path, monkeypatch):
     runs = SimpleNamespace(load_run={"winner": (index.hasher, index.extractor)}.get)
     monkeypatch.setitem(sys.modules, "metahash_bench.runs.artifacts", runs)
     assert command("index", tmp_path / "new", photos, "--run", "winner").status == 0
-    assert mb.ImageIndex(tmp_path / "new").search(photos / "red/0.png") == index.search(photos / "red/0.png")
+    assert mb.ImageIndex(tmp_path / "new").search(photos / "red/0.png") == index.search(
+        photos / "red/0.png", rerank=True
+    )
 
 
 def test_a_skipped_file_is_named_and_sets_the_status(command, index, folder, photos):
@@ -69,12 +73,12 @@ def test_a_skipped_file_is_named_and_sets_the_status(command, index, folder, pho
 def test_mistakes_get_one_line_and_write_nothing(command, index, folder, photos, tmp_path):
     new, query = tmp_path / "new", photos / "red/0.png"
     for message, argv in {
-        "INDEX IMAGES": ("index", photos),
+        "INDEX DATA": ("index", photos),
         "not an index; a new index needs": ("index", photos, new),
         "does not exist": ("index", new, tmp_path / "absent"),
         "another hasher": ("index", folder, photos, "--method", "itq"),
         "other features": ("index", folder, photos, *LSH, "--size", 16),
-        "--method itq": ("index", new, photos / "red"),
+        "leave the method out": ("index", new, photos / "red", "--method", "csq"),
         "with --train": ("index", new, photos / "red", photos / "blue"),
         "leave out --bits": ("index", new, photos, "--run", "winner", "--bits", 8),
         "unknown method": ("index", new, photos, "--method", "lhs"),

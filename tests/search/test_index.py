@@ -9,6 +9,7 @@ from metahash_bench.data.features import Extractor, cached_features
 from metahash_bench.data.features.extraction import extract
 from metahash_bench.data.images.collection import FileImages
 from metahash_bench.data.sources import load_dataset
+from metahash_bench.metrics.distances import unit_rows
 from metahash_bench.search.adding import Added
 
 
@@ -36,7 +37,7 @@ def test_search_equals_brute_force(index, folder, draw, tmp_path):
 def test_rerank_orders_the_candidates_by_feature_distance(index, draw, tmp_path, candidates):
     query = draw(tmp_path / "query.png", "red", 99)
     pool = [match.path for match in index.search(query, candidates or 30)]
-    gaps = np.linalg.norm(features(index, pool) - features(index, [query]), axis=1)
+    gaps = 1 - unit_rows(features(index, pool)) @ unit_rows(features(index, [query]))[0]
     found = index.search(query, 4, rerank=True, candidates=candidates)
     assert [match.path for match in found] == [pool[i] for i in np.argsort(gaps)[:4]]
     assert [match.feature_distance for match in found] == pytest.approx(np.sort(gaps)[:4], rel=2e-3)
@@ -71,7 +72,7 @@ def test_bad_queries(index, photos, tmp_path):
     for message, call in {
         "k must be": lambda: index.search(query, 0),
         "candidates must be": lambda: index.search(query, 5, rerank=True, candidates=4),
-        "only with rerank": lambda: index.search(query, candidates=40),
+        "only with rerank": lambda: index.search(query, rerank=False, candidates=40),
         "cannot read the image": lambda: index.search(tmp_path / "absent.png"),
         "path or a PIL image": lambda: index.search(np.zeros((8, 8, 3))),
         "21 bits, not 24": lambda: index.search_codes(np.zeros((1, 24), bool)),
@@ -145,7 +146,7 @@ def test_a_hasher_must_fit_the_features(folder):
     with pytest.raises(mb.InputError, match="trained on 5 features, but pixels at 8 px gives 192"):
         mb.ImageIndex.create(folder, hasher, Extractor("pixels", size=8))
     with pytest.raises(mb.InputError, match="given features"):
-        mb.ImageIndex.create(folder, hasher, Extractor("given"))
+        mb.ImageIndex.create(folder.parent / "vectors", hasher, Extractor("given")).encoder.features(None)
     with pytest.raises(mb.InputError, match="not fitted"):
         mb.ImageIndex.create(folder, mb.create("lsh"))
     assert not folder.exists()

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from metahash_bench.data.dataset import Dataset
 from metahash_bench.errors import InputError, Unavailable
+from metahash_bench.limits import check_choice
 from metahash_bench.registry import SOURCES
 
 MAX_UNREADABLE = 0.01
@@ -30,6 +31,13 @@ def load_dataset(
     source: str, path: str | Path | None = None, name: str | None = None, **more: Any
 ) -> Dataset:
     """The arguments are the keys of `dataset`. The name defaults to that of the path, or of the source."""
+    return _checked(read_source(source, path, name, **more).readable())
+
+
+def read_source(source: str, path: str | Path | None = None, name: str | None = None, **more: Any) -> Dataset:
+    """All that it holds, whether or not that would do for a benchmark."""
+    for key in more:
+        check_choice(f"setting of {source}", key, source_settings(source))
     given: dict[str, Any] = more | ({} if path is None else {"path": path})
     for key, setting in source_settings(source).items():
         check_given(source, setting, given.get(key))
@@ -43,7 +51,7 @@ def load_dataset(
         raise InputError(f"the data source {source} must return a Dataset, as mb.Dataset.of(x, y) makes")
     where = given.get("path") or Path(source)
     dataset.name = name or dataset.name or (where.name if where.is_dir() else where.stem)
-    return _checked(dataset.readable())
+    return dataset
 
 
 def _checked(dataset: Dataset) -> Dataset:
