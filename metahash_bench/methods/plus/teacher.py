@@ -5,18 +5,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from metahash_bench.methods.plus.discovery import MIN_ROWS, new_centres
-from metahash_bench.methods.plus.graph import NEIGHBOURS, ROWS_AT_ONCE, nearest_rows, neighbours
+from metahash_bench.methods.plus.graph import ROWS_AT_ONCE, nearest_rows, neighbours
 from metahash_bench.methods.plus.space import Variation, directions
 from metahash_bench.training.task import class_means
 
 LEAST_SHRINKAGE, SHRINKAGE = 0.2, 10.0
 STEPS, PAIRS, LABELLED_ROWS = 300, 1024, 256
+PAIRED_NEIGHBOURS = 5
 RATE = 0.03
 SHARPNESS = 20.0
 PULL = 3.0
 SLOPE_BIAS = 0.15  # nearest means give rare classes too few rows
 SURE = 0.9
-SURE_OF_NEW = 0.5  # a new class has no other rows
+SURE_OF_NEW = 0.3  # a new class has no other rows
 AGREEMENT = 0.3  # of a row's neighbours
 
 
@@ -56,7 +57,7 @@ def _fitted(z: Tensor, near: Tensor, y: Tensor, classes: int, centres: Tensor) -
     running = expected = _expected_shares(z, y, classes, centres)
     for step in range(STEPS):
         first = torch.randint(len(z), (PAIRS,))
-        rows = torch.cat([first, near[first, torch.randint(NEIGHBOURS, (PAIRS,))]])
+        rows = torch.cat([first, near[first, torch.randint(PAIRED_NEIGHBOURS, (PAIRS,))]])
         known, free = (rows < len(y)).nonzero()[:, 0], (rows >= len(y)).nonzero()[:, 0]
         logits = torch.addmm(bias, z[torch.cat([labelled[step], rows[free]])], weights.T)
         p = z.new_zeros(len(rows), len(centres)).index_put_((known, y[rows[known]]), z.new_ones(()))
