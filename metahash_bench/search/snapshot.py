@@ -5,6 +5,7 @@ import shlex
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -128,12 +129,10 @@ class Snapshot:
         path, slots, width = self.folder / FEATURES, self.catalogue.slots[rows], self.header.feature_width
         stored = path.stat().st_size // (width * _FLOAT16.itemsize) if path.is_file() else 0
         present = slots < stored
-        table = (
-            np.memmap(path, _FLOAT16, "r", shape=(stored, width))
-            if stored
-            else np.zeros((1, width), _FLOAT16)
-        )
-        features = np.asarray(table).take(slots * present, axis=0)
+        if stored and stored not in self._mapped:
+            self._mapped[stored] = np.asarray(np.memmap(path, _FLOAT16, "r", shape=(stored, width)))
+        table = self._mapped[stored] if stored else np.zeros((1, width), _FLOAT16)
+        features = table.take(slots * present, axis=0)
         checks = self.catalogue.checks[rows]
         # Without a checksum, zeros are a lost end, unless the features are pixels: an image may be black.
         may_be_zero = (self.header.extractor or {}).get("kind") in ("pixels", "gist")
@@ -141,6 +140,11 @@ class Snapshot:
             features.any(axis=1) | may_be_zero
         )
         return features, present & np.where(checks, checks == _crcs(features), plausible)
+
+    @cached_property
+    def _mapped(self) -> dict[int, np.ndarray]:
+        """The feature file by its number of rows. A new mapping would fault on every page again."""
+        return {}
 
     def are_sound(self, rows: np.ndarray) -> np.ndarray:
         blocks = (self.checked_features(rows[start : start + 4096])[1] for start in range(0, len(rows), 4096))
