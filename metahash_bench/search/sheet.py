@@ -28,7 +28,7 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
     # Pillow's own font has no letters beyond basic Latin, and file names do.
     font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 12)
 
-    def tile(image: Query | None, title: str, x: int, y: int) -> None:
+    def tile(image: Query | None, title: str, x: int, y: int, id: str | None = None) -> None:
         try:
             if not isinstance(image, str | Path | Image.Image):
                 raise InputError("it is a vector")
@@ -38,10 +38,12 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
             draw.rectangle((x, y, x + _TILE - 1, y + _TILE - 1), "#d9d9d9")
             draw.text((x + _TILE / 2, y + _TILE / 2), "no picture", "black", font, "mm")
         draw.text((x, y + _TILE + 4), title, "black", font)
+        lines = [id or "", ""]
         if isinstance(image, str | Path):
             path = Path(image).absolute()
-            draw.text((x, y + _TILE + 20), _shortened(f"{path.parent.name}/", font), "#555555", font)
-            draw.text((x, y + _TILE + 35), _shortened(path.name, font), "#555555", font)
+            lines = [id or f"{path.parent.name}/", path.name]
+        for line, below in zip(lines, (20, 35), strict=True):
+            draw.text((x, y + _TILE + below), _shortened(line, font), "#555555", font)
 
     tile(query, "Query", _GAP, _GAP)
     draw.line((across + _GAP, _GAP, across + _GAP, sheet.height - _GAP), "#999999")
@@ -49,8 +51,8 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
         row, column = divmod(rank, columns)
         bits = None if match.distance is None else f"{match.distance} bit{'' if match.distance == 1 else 's'}"
         gap = None if match.feature_distance is None else f"{match.feature_distance:.3g}"
-        title = _shortened(f"{rank + 1}.  {',  '.join(filter(None, (bits, gap, match.id)))}", font)
-        tile(match.path, title, (column + 1) * across + 2 * _GAP, row * down + _GAP)
+        title = f"{rank + 1}.  {',  '.join(filter(None, (bits, gap)))}"
+        tile(match.path, title, (column + 1) * across + 2 * _GAP, row * down + _GAP, match.id)
     return sheet
 
 

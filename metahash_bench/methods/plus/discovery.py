@@ -20,7 +20,8 @@ def new_centres(z: Tensor, near: Tensor, y: Tensor, classes: int) -> Tensor:
 
     A centre's gain is how much nearer it is to rows than any other. New ones are added while theirs is a fair
     part of a known class's. It is discounted where labelled rows lie too, since that is only a part of a
-    known class. Once new classes are plainly there, it counts for more where labelled rows are surprisingly few.
+    known class. Once new classes are plainly there, it counts for more where labelled rows are surprisingly
+    few.
     """
     rows = torch.randperm(len(z))[:SAMPLED_ROWS]
     is_labelled = (rows < len(y)).to(z.dtype)
