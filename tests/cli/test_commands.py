@@ -220,7 +220,7 @@ def test_tuning_never_sees_test_queries_and_the_study_uses_its_choices(cli, blob
     arrays = dict(np.load(blobs.path))
     np.savez(blobs.path, **arrays | {"x_test": -arrays["x_test"]})
     assert cli("tune", study).status == 0
-    again = list(json.loads((home / "tuned/mine.json").read_text())["choices"].values())[2:]
+    again = list(json.loads((home / "tuned/mine.json").read_text())["choices"].values())[len(choices) :]
     assert [choice | {"basis": ""} for choice in again] == [
         choice | {"basis": ""} for choice in choices.values()
     ]

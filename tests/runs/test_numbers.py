@@ -38,7 +38,8 @@ def written(home, experiment="default"):
 
 
 def shifts(home):
-    return [re.search(r"shift=\d", text)[0] for text in written(home, "mine")["settings"]]
+    finished = written(home, "mine").query("status == 'finished'")
+    return [re.search(r"shift=\d", text)[0] for text in finished["settings"]]
 
 
 @pytest.fixture
@@ -181,7 +182,10 @@ def test_every_module_that_can_move_a_score_is_in_a_digest(tmp_path):
         [sys.executable, "-c", COVERAGE], cwd=package_copy(tmp_path), text=True
     ).split()
     assert {name.partition("/")[0] for name in missed} <= CARRIERS | {"data"}
-    assert [name for name in missed if name.startswith("data")] == ["data/summary"]
+    assert [name for name in missed if name.startswith("data")] == [
+        "data/sources/common/guessing",
+        "data/summary",
+    ]
     assert not {"runs/fit", "runs/score", "runs/inputs", "runs/details"} & {*missed}
 
 

@@ -8,7 +8,8 @@ from metahash_bench.runs import tracking
 
 
 def test_no_run_beyond_mlflows_thousand_is_missed(store_ready, home, monkeypatch):
-    monkeypatch.setattr(store, "RUNS", 1200)
+    monkeypatch.setattr(store, "RUNS", 1500)
+    monkeypatch.setattr(store, "GRID", [*store.GRID[:-1], "seed=range(3)"])
     store.fill(str(home))
     assert set(store.resume_and_report(str(home))) == {"Resuming", "Reporting"}
     shutil.rmtree(home / "cache" / "listings")
