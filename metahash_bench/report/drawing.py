@@ -79,6 +79,8 @@ def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
         return
     if not series.style.marker and len(x) == 1:  # a reference is a level to hold the others against
         (axes.axhline if row is None else axes.axvline)(y[0], **_look(series.style), zorder=1.5)
+        if row is not None:  # such a figure has no legend
+            axes.plot(y[0], row, "o", color=series.style.colour, markersize=5.5)
         return
     # Each point as (x, y) at the bottom of its interval, at its mean and at the top.
     margin = np.nan_to_num(series.margin) if series.margin else np.zeros_like(y)
