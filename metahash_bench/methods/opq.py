@@ -4,11 +4,12 @@ import faiss
 import numpy as np
 
 from metahash_bench.errors import Unsupported
-from metahash_bench.limits import MAX_BITS, within
+from metahash_bench.limits import within
 from metahash_bench.methods.pq import PQ
 from metahash_bench.registry import register
 
 ROTATION_ROWS = 16_384
+MAX_WIDTH = 2048  # each round decomposes a square matrix of this side
 
 
 @register("opq")
@@ -23,8 +24,8 @@ class OPQ(PQ):
     rotation_rounds: Annotated[int, within(1, 1000)] = 50
 
     def learn_rotation(self, x: np.ndarray, quantizer: Any) -> None:
-        if (width := x.shape[1]) > MAX_BITS:
-            raise Unsupported(f"opq takes up to {MAX_BITS:,} features, not {width:,}")
+        if (width := x.shape[1]) > MAX_WIDTH:
+            raise Unsupported(f"opq takes up to {MAX_WIDTH:,} features, not {width:,}")
         rotation: Any = faiss.OPQMatrix(width, quantizer.M)
         rotation.pq, rotation.niter, rotation.max_train_points = (
             quantizer,
