@@ -6,7 +6,8 @@ from pathlib import Path
 
 from metahash_bench.report.chart import Chart, Panel, Series, assign_styles
 from metahash_bench.report.drawing import draw
-from metahash_bench.runs.choosing import CANDIDATES, ENOUGH, FAST_ENOUGH, Option
+from metahash_bench.runs.choosing import ENOUGH, FAST_ENOUGH, Option
+from metahash_bench.search.defaults import CANDIDATES
 from metahash_bench.storage import write_atomically
 
 _WHAT = {

@@ -63,8 +63,9 @@ def _plan(args: Namespace) -> "Execution":
     from metahash_bench.cli.overrides import parse
     from metahash_bench.cli.study import Study
     from metahash_bench.data.sources.common.guessing import source_of
-    from metahash_bench.runs.choosing import CANDIDATES, grids
+    from metahash_bench.runs.choosing import grids
     from metahash_bench.runs.inputs import Loader
+    from metahash_bench.search.defaults import CANDIDATES
 
     for key in parse(args.overrides):
         if key.partition(".")[0] not in ("dataset", "features", "launcher", "workers", "device", "seed"):

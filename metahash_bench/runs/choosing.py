@@ -17,7 +17,6 @@ from metahash_bench.search.hamming import hamming_index
 from metahash_bench.search.quantized import QuantizedIndex
 
 SIZES = (4, 8, 32)  # bytes
-CANDIDATES = 200
 ENOUGH = 0.95  # of float, on every kind of query
 AS_GOOD = 0.02
 FAST_ENOUGH = 1000  # queries a second

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from metahash_bench.hasher import Hasher
 
 BITS = 256
+CANDIDATES = 200  # the fewest that a query re-ranks
 CLASS_BITS = 32
 CLASS_WEIGHT = 0.16  # what agreeing in every bit that labels trained is worth, in mean cosine distances
 ROWS_PER_BIT = 4

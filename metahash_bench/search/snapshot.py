@@ -15,6 +15,7 @@ from filelock import FileLock
 from metahash_bench.digest import digest
 from metahash_bench.errors import Damaged, InputError
 from metahash_bench.search.catalogue import ARRAYS, Catalogue
+from metahash_bench.search.defaults import CANDIDATES
 from metahash_bench.search.texts import Texts
 from metahash_bench.storage import load_arrays, save_arrays
 
@@ -47,7 +48,7 @@ class Header:
     code_weight: float = 0.0
 
     def candidates(self, k: int) -> int:
-        return max(10 * k, 1000 if self.distance == "euclidean" else 200)
+        return max(10 * k, 1000 if self.distance == "euclidean" else CANDIDATES)
 
     @property
     def cost_per_bit(self) -> float:
