@@ -22,6 +22,7 @@ from metahash_bench.training.task import Batch, Task
 
 BACKBONE_REFRESH_STEPS = 100
 SAMPLED_CLASSES = 512  # with over twice as many, a step holds its rows against a sample of the others
+TAUGHT_SHARPENING = 0.5  # only sure guesses are kept, so their classes overlap less
 TAG_SCALE, TAG_SHARPENING = 1.5, 4.0
 
 
@@ -69,7 +70,7 @@ class MetaHashPlus(ClassifierHasher):
     def upgrade(cls, params: dict[str, Any], state: dict[str, Any]) -> None:
         del params["meta_synthesis"]
         params |= {"spare_bits": 0, "max_width": 8192, "doubt": False, "teach": False}
-        state |= {"doubted_rows_": np.empty(0, np.int64), "new_classes_": 0}
+        state |= {"doubted_rows_": np.empty(0, np.int64), "new_classes_": 0, "taught_share_": 0.0}
         state["network.head.spare"] = np.zeros(
             (len(state["network.head.metric"]) + 1, params["bits"]), np.float32
         )
@@ -82,9 +83,10 @@ class MetaHashPlus(ClassifierHasher):
         with seeded(self.seed):
             if self.doubt and not data.multilabel:
                 data, self.doubted_rows_ = cleaned(data, self.pretrained_features(data.x))
+            labelled = len(data.x)
             if self.teach and not data.multilabel and isinstance(data.unlabelled, np.ndarray):
                 data = extended(data, self.discover, self.seed)
-        self.new_classes_ = len(data.counts) - classes
+        self.new_classes_, self.taught_share_ = len(data.counts) - classes, 1 - labelled / len(data.x)
         return data
 
     def diagnostics(self) -> dict[str, Any]:
@@ -160,6 +162,7 @@ class MetaHashPlus(ClassifierHasher):
             classes, places = torch.cat([y, others]).unique(return_inverse=True)
             centres, offsets, y = centres[classes], offsets[classes], places[: len(y)]
         scale = self.scale * max(bits / 32, 1) ** 0.25 * max(math.log(batch.classes, 100), 1) / bits
+        scale *= 1 + TAUGHT_SHARPENING * getattr(self, "taught_share_", 0)  # a HashingModule teaches none
         return F.cross_entropy(
             torch.addmm(offsets, u[:, :bits].tanh(), centres.T, alpha=scale), y, reduction="none"
         )

@@ -33,6 +33,11 @@ def assign_styles(names: Iterable[str], references: Iterable[str] = ()) -> dict[
     return styles
 
 
+def group_name(group: int, groups: int) -> str:
+    """The classes that a weight curve serves, if there are several."""
+    return {0: "largest", groups - 1: "smallest"}.get(group, "middle") + " classes" if groups > 1 else ""
+
+
 @dataclass(frozen=True)
 class Series:
     name: str

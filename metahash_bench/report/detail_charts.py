@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from metahash_bench.report.chart import Chart, Panel, Series, Style
+from metahash_bench.report.chart import Chart, Panel, Series, Style, group_name
 from metahash_bench.report.records import Run
 from metahash_bench.report.summary import Column
 
@@ -120,8 +120,7 @@ def _weight_curves(details: list[Detail], setting: str, styles: dict[str, Style]
             weights = curve["weight"] * groups if len(curve["weight"]) == 1 else curve["weight"]
             if group < len(weights):
                 series.append(Series(name, styles[name], curve["loss"], weights[group]))
-        title = {0: "largest", groups - 1: "smallest"}.get(group, "middle")
-        panels.append(Panel(series, f"{title} classes" if groups > 1 else ""))
+        panels.append(Panel(series, group_name(group, groups)))
     if panels:
         yield Chart(
             "weight-curves",

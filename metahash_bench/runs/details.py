@@ -1,4 +1,4 @@
-"""A run's curves for the MLflow UI, and its example queries for the report."""
+"""A run's example queries, for the report."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -12,18 +12,6 @@ if TYPE_CHECKING:
 
 EXAMPLES_PER_END = 3
 RETRIEVED = 8
-
-
-def ui_curves(details: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
-    """Series that MLflow can chart. Their step is the training step, the class, or 100 times the loss."""
-    history = details.get("history", {})
-    curves = {f"train/{key}": (history["step"], values) for key, values in history.items() if key != "step"}
-    if weights := details.get("class_weights"):
-        curves["weights/by_class"] = (range(len(weights)), weights)
-    if curve := details.get("weight_curve"):
-        steps = [round(100 * loss) for loss in curve["loss"]]
-        curves |= {f"weights/by_loss_x100/{i}": (steps, weights) for i, weights in enumerate(curve["weight"])}
-    return {key: list(zip(*curve, strict=True)) for key, curve in curves.items()}
 
 
 def example_queries(inputs: "Inputs", ranker: "Ranker") -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ from metahash_bench.runs import artifacts
 from metahash_bench.runs.address import redact
 from metahash_bench.runs.artifacts import Fit
 from metahash_bench.runs.columns import own_columns
-from metahash_bench.runs.details import ui_curves
+from metahash_bench.runs.curves import ui_curves
 from metahash_bench.runs.hashers import all_params, make_hasher
 from metahash_bench.runs.inputs import Inputs, Loader
 from metahash_bench.runs.plan import Planned

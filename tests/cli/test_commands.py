@@ -111,7 +111,12 @@ def test_a_run_keeps_all_that_is_needed_to_check_it(cli, blobs, home):
     (run,) = tracker.runs("default")
     assert run.name == "metahash steps=40 blobs 12b IF=10 seed=0"
     assert (run.params["method.steps"], run.params["split"]) == ("40", row.split)
-    assert {"train/loss", "train/meta_loss", "weights/by_class", "weights/by_loss_x100/0"} <= set(run.metrics)
+    assert {
+        "train/loss",
+        "train/meta_loss",
+        "weights/weight by class",
+        "weights/weight by 100 x loss",
+    } <= set(run.metrics)
     assert "torch==" in run.tags["versions"]
     assert json.loads(tracker.read(run, "config.json"))["params"]["hidden"] == 512
     data, (hasher, _) = load_dataset("npz", blobs.path), load_run(run.name)

@@ -55,7 +55,9 @@ def judge(x: Tensor, y: Tensor, classes: int, trusted: Tensor) -> Verdict:
         if noise.rate < LOW_RATE and number:
             break
         evidence.labels = torch.where(sureness > SURE, likeliest, y)
-        evidence.weights = torch.where(sureness > SURE, sureness, belief + 1e-4)
+        # The first round knows no twins yet, and believes a label that a larger class has flooded.
+        kept = (belief + 1e-4) * (evidence.weights if number == 0 else 1)
+        evidence.weights = torch.where(sureness > SURE, sureness, kept)
         if number == 0:
             evidence.z = F.normalize(
                 z @ Variation(z[belief > 0.5], y[belief > 0.5], classes).whitenings(1.0)[0]
