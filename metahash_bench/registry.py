@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 from metahash_bench.errors import InputError
 from metahash_bench.limits import check_choice
 
+PAPERS = ("metahash", "pca_abq")  # the methods that the benchmark is about, which its figures always name
+
 T = TypeVar("T", bound=Callable[..., Any])
 
 

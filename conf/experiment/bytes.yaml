@@ -7,7 +7,7 @@ common:
   - bits=32,64,256
   - seed=0,1,2
 grids:
-  - ["method=metahash_plus,itq,pca_abq,classifier,pq,opq,sign,rabitq"]
+  - ["method=metahash_plus,itq,pca_abq,classifier,pq,sign,rabitq"]
   - [method=float, method.unit_length=false]
   - ["method=metahash_plus,itq,pca_abq,sign", protocol.ranking=asymmetric]
   - ["method=metahash_plus,itq,pca_abq,pq", protocol.rerank=100]

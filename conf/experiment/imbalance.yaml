@@ -1,21 +1,18 @@
-# Every supervised method and the weighting controls on long-tailed CIFAR-10 and CIFAR-100.
+# Every supervised method, class-balanced and tuned, and the references, at true ratios.
 common:
-  - protocol=extra_meta
   - dataset=cifar10,cifar100
-  - bits=32
-  - imbalance=10,20,50,100,200
+  - imbalance=10,50,200
+  - method.unit_length=true
   - seed=0,1,2
 grids:
-  - - method=fssh,sdh,latent,csq,adsh,dpsh,hashnet,greedyhash,orthohash,lthnet,metahash,metahash_plus
-  - - method=latent
-    - weighting=inverse_frequency,effective_number,balanced_sampling,focal,class_aware_meta
-  - - method=csq,greedyhash,orthohash
-    - weighting=inverse_frequency,balanced_sampling
-  - - method=csq
-    - weighting=meta
-  - - method=latent,greedyhash,orthohash
-    - method.logit_adjust=1
+  - ["method=metahash_plus,metahash,latent,csq,fssh,sdh,classifier,itq,pq"]
+  - - method=achnet,adsh,crh,crovca,csq,dpn,dpsh,dtsh,greedyhash,hashnet,hyp2,latent,lthnet,mdsh,orthohash,shc
+    - weighting=inverse_frequency
+  - ["method=csq,greedyhash,orthohash,shc", weighting=balanced_sampling]
+  - ["method=greedyhash,latent,orthohash", method.logit_adjust=1]
+  - [method=latent, "weighting=effective_number,focal,class_aware_meta"]
+  - [method=float, method.unit_length=false]
 tune:
-  - imbalance=100
+  - imbalance=200
   - seed=0
 trials: 8

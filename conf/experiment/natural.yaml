@@ -5,7 +5,8 @@ common:
 grids:
   - [dataset=corel5k, "method=metahash_plus,crh,dpsh,dtsh,hashnet,hyp2,shc,classifier"]
   - [dataset=corel5k, "method=dtsh,hashnet", weighting=inverse_frequency]
-  - ["dataset=corel5k,caltech101", "method=float,pq", method.unit_length=false]
+  - ["dataset=corel5k,caltech101", method=pq]
+  - ["dataset=corel5k,caltech101", method=float, method.unit_length=false]
   - [dataset=caltech101, "method=metahash_plus,classifier"]
   - [dataset=caltech101, "method=csq,greedyhash,orthohash,shc", weighting=inverse_frequency]
   - [dataset=cifar100_coarse, imbalance=100, "method=metahash_plus,classifier", "noise=0,0.4"]

@@ -9,7 +9,7 @@ common:
   - seed=0,1,2
 grids:
   - ["method=metahash_plus,metahash,classifier"]
-  - [method=shc, "weighting=none,inverse_frequency"]
+  - [method=shc, "weighting=none,inverse_frequency,meta"]
   - [method=metahash_plus, protocol.noise_kind=removed]
   # What doubting costs clean labels
   - [method=metahash_plus, "method.doubt=true,false", noise=0, protocol.noise_kind=uniform, protocol.meta_per_class=10]

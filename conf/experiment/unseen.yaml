@@ -10,7 +10,8 @@ grids:
   - ["method=metahash_plus,itq,classifier", "bits=16,32,64,128,256"]
   - ["method=csq,greedyhash,shc", weighting=inverse_frequency, "bits=16,32,64,128,256"]
   - ["method=achnet,crh,latent,mdsh,orthohash", weighting=inverse_frequency]
-  - ["method=float,pq", method.unit_length=false]
+  - [method=pq]
+  - [method=float, method.unit_length=false]
   # With the rest of the pool
   - [protocol.unlabelled=true, "method=metahash_plus,itq,sdc,bihalf,pq"]
   - [protocol.unlabelled=true, method=classifier, self_training=2]

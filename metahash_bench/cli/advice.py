@@ -4,8 +4,9 @@ import itertools
 import textwrap
 from pathlib import Path
 
-from metahash_bench.report.chart import Chart, Panel, Series, assign_styles
+from metahash_bench.report.chart import Chart, Panel, Series
 from metahash_bench.report.drawing import draw
+from metahash_bench.report.styles import looks_of
 from metahash_bench.runs.choosing import ENOUGH, FAST_ENOUGH, Option
 from metahash_bench.search.defaults import CANDIDATES
 from metahash_bench.storage import write_atomically
@@ -59,7 +60,10 @@ def advice(best: Option, rerank: bool) -> str:
 
 
 def draw_options(options: list[Option], name: str, path: Path) -> None:
-    styles, panels = assign_styles((option.method for option in options), ["float"]), []
+    styles, panels = (
+        looks_of([[option.method for option in options if option.method != "float"]], ["float"]),
+        [],
+    )
     for rerank, (column, kind) in itertools.product((False, True), enumerate(_kinds(options))):
         series = []
         for method, style in styles.items():

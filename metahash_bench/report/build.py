@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from metahash_bench.report.chart import assign_styles
 from metahash_bench.report.detail_charts import detail_charts, load_details
 from metahash_bench.report.escape import csv_text, one_line
 from metahash_bench.report.examples import gallery
 from metahash_bench.report.figures import write_figures
 from metahash_bench.report.page import Section, render_page
 from metahash_bench.report.score_charts import score_charts
-from metahash_bench.report.summary import ranked_names, summarise
+from metahash_bench.report.styles import assign_styles
+from metahash_bench.report.summary import summarise
 from metahash_bench.report.tables import csv_table, latex_tables, markdown_tables
 from metahash_bench.storage import write_atomically
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def write_results(results: pd.DataFrame, path: Path) -> None:
     """Write one row for each run, with every digit of its scores."""
-    write_atomically(path, csv_text(results))
+    write_atomically(path, csv_text(results.drop(columns=["place", "family"], errors="ignore")))
 
 
 def write_report(
@@ -33,6 +33,7 @@ def write_report(
     details: Callable[[str], dict[str, Any]],
     images: Callable[[str], "Images | None"],
     metric: str = "map",
+    titled: bool = True,
 ) -> Path:
     """Write the tables, the figures and report.html into `folder`, and return the page's path.
 
@@ -44,19 +45,17 @@ def write_report(
     write_atomically(folder / "leaderboard.tex", latex_tables(comparisons))
     write_atomically(folder / "leaderboard.csv", csv_table(comparisons))
 
-    names = (name for comparison in comparisons for name in ranked_names(comparison.columns))
-    styles = assign_styles(
-        names, sorted(cell.name for c in comparisons for cell in c.cells if cell.reference)
-    )
     sections = []
-    for comparison in comparisons:
+    for comparison, styles in zip(comparisons, assign_styles(comparisons), strict=True):
         loaded = load_details(comparison.focus, details)
         setting = comparison.describe(comparison.focus.setting)
         charts = [*score_charts(comparison, styles), *detail_charts(loaded, setting, styles)]
         named = {f"{comparison.stem}-{chart.name}": chart for chart in charts}
-        sections.append(Section(comparison, named, gallery(loaded, images)))
+        sections.append(Section(comparison, styles, named, gallery(loaded, images)))
 
     figures, page = folder / "figures", folder / "report.html"
-    write_figures({name: (c, s.comparison.title) for s in sections for name, c in s.charts.items()}, figures)
-    write_atomically(page, render_page(sections, title, styles, figures))
+    write_figures(
+        {name: (c, s.comparison.title) for s in sections for name, c in s.charts.items()}, figures, titled
+    )
+    write_atomically(page, render_page(sections, title, figures))
     return page

@@ -1,36 +1,9 @@
-"""What a figure shows, as plain values, and the look that a method keeps in every figure."""
+"""What a figure shows, as plain values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-# Okabe and Ito's palette, which stays distinct under colour blindness, less its yellow, which fades in print.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">")
-DASHES = ((), (4.0, 1.6), (1.0, 1.4), (5.0, 1.4, 1.0, 1.4))
-GREYS = ("#000000", "#7d8590", "#8c6d3f")
-REFERENCE_DASHES = ((6.0, 2.0), (1.0, 1.4), (6.0, 1.5, 1.0, 1.5), (2.5, 1.5))
-
-
-class Style(NamedTuple):
-    colour: str
-    marker: str
-    dashes: tuple[float, ...]
-
-
-def assign_styles(names: Iterable[str], references: Iterable[str] = ()) -> dict[str, Style]:
-    """Neighbours in `names` differ in colour and marker, and any two of the first 140 in something.
-
-    References are lines without markers.
-    """
-    styles = {
-        name: Style(GREYS[i % len(GREYS)], "", REFERENCE_DASHES[i % len(REFERENCE_DASHES)])
-        for i, name in enumerate(dict.fromkeys(references))
-    }
-    for i, name in enumerate(name for name in dict.fromkeys(names) if name not in {*styles}):
-        dashes = DASHES[i // len(COLOURS) % len(DASHES)]
-        styles[name] = Style(COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)], dashes)
-    return styles
+from metahash_bench.report.styles import FAINT, Style
 
 
 def group_name(group: int, groups: int) -> str:
@@ -71,4 +44,8 @@ class Chart:
 
     @property
     def legend(self) -> dict[str, Style]:
-        return {series.name: series.style for panel in self.panels for series in panel.series}
+        """The faint series share the last entry."""
+        styles = {series.name: series.style for panel in self.panels for series in panel.series}
+        named = {name: style for name, style in styles.items() if style != FAINT}
+        others = len(styles) - len(named)
+        return named | ({f"{others} other{'s' * (others > 1)}": FAINT} if others else {})

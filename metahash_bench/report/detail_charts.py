@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from metahash_bench.report.chart import Chart, Panel, Series, Style, group_name
+from metahash_bench.report.chart import Chart, Panel, Series, group_name
 from metahash_bench.report.records import Run
+from metahash_bench.report.styles import Styles, standing_out
 from metahash_bench.report.summary import Column
 
 MAX_POINTS = 10
@@ -27,13 +28,12 @@ class Detail:
 
 
 def load_details(column: Column, details: Callable[[str], dict[str, Any]]) -> list[Detail]:
-    """The first finished seed of each method, best method first."""
-    return [Detail(cell.finished[0], details(cell.finished[0].run_id)) for cell in column.ranking]
+    """The first finished seed of each method, best method first. Published rows have no details."""
+    runs = (cell.finished[0] for cell in column.ranking)
+    return [Detail(run, details(run.run_id)) for run in runs if "published" not in run.facts]
 
 
-def _by_class(
-    drawn: list[Detail], key: str, scale: float, styles: dict[str, Style]
-) -> tuple[list[Series], bool]:
+def _by_class(drawn: list[Detail], key: str, scale: float, styles: Styles) -> tuple[list[Series], bool]:
     """One value per class as lines of at most MAX_POINTS group means, and whether x is the class size."""
     first = drawn[0]
     counts = first.array("class_counts")
@@ -57,7 +57,7 @@ def _by_class(
     return series, by_size
 
 
-def _class_charts(details: list[Detail], setting: str, styles: dict[str, Style]) -> Iterator[Chart]:
+def _class_charts(details: list[Detail], setting: str, styles: Styles) -> Iterator[Chart]:
     for key, name, what, y_label, scale in (
         ("class_ap", "class-ap", "AP", "Class AP (%)", 100),
         ("class_weights", "class-weights", "Weight", "Mean weight", 1),
@@ -65,7 +65,8 @@ def _class_charts(details: list[Detail], setting: str, styles: dict[str, Style])
         drawn = [detail for detail in details if detail.has(key, "class_counts")]
         if not drawn:
             continue
-        series, by_size = _by_class(drawn, key, scale, styles)
+        own = styles if key == "class_ap" else standing_out(styles, (detail.run.name for detail in drawn))
+        series, by_size = _by_class(drawn, key, scale, own)
         first = drawn[0].run.name
         caption = [
             "First seed of each method.",
@@ -89,7 +90,7 @@ def _class_charts(details: list[Detail], setting: str, styles: dict[str, Style])
             )
 
 
-def _precision_recall(details: list[Detail], setting: str, styles: dict[str, Style]) -> Iterator[Chart]:
+def _precision_recall(details: list[Detail], setting: str, styles: Styles) -> Iterator[Chart]:
     series = []
     for detail in details:
         if detail.has("radius_precision", "radius_recall"):
@@ -109,10 +110,10 @@ def _precision_recall(details: list[Detail], setting: str, styles: dict[str, Sty
         )
 
 
-def _weight_curves(details: list[Detail], setting: str, styles: dict[str, Style]) -> Iterator[Chart]:
+def _weight_curves(details: list[Detail], setting: str, styles: Styles) -> Iterator[Chart]:
     curves = {d.run.name: d.values["weight_curve"] for d in details if d.has("weight_curve")}
     groups = max((len(curve["weight"]) for curve in curves.values()), default=0)
-    panels = []
+    panels, styles = [], standing_out(styles, curves)
     for group in range(groups):
         series = []
         for name, curve in curves.items():
@@ -133,6 +134,6 @@ def _weight_curves(details: list[Detail], setting: str, styles: dict[str, Style]
         )
 
 
-def detail_charts(details: list[Detail], setting: str, styles: dict[str, Style]) -> Iterator[Chart]:
+def detail_charts(details: list[Detail], setting: str, styles: Styles) -> Iterator[Chart]:
     for charts in (_precision_recall, _class_charts, _weight_curves):
         yield from charts(details, setting, styles)

@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import textwrap
 import warnings
 from functools import cache
 from typing import Any
@@ -20,18 +21,21 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from metahash_bench.report.chart import Chart, Series, Style
+from metahash_bench.report.chart import Chart, Series
 from metahash_bench.report.escape import shorten
 from metahash_bench.report.records import LEARNED_MARK
+from metahash_bench.report.styles import FAINT, Style
 
-DPI = 200
+DPI = 240
 FONT_SIZE = 8.5
-NAME_LENGTH = 56
+NAME_LENGTH = 40
 MAX_TICKS = 10
 MAX_MARKERS = 12
 
-WIDTH, PLOT_WIDTH, PLOT_HEIGHT = 7.0, 4.0, 3.0
-LEFT, BOTTOM, TOP, GAP, ROW, KEY = 0.62, 0.48, 0.52, 0.2, 0.175, 0.42
+# About a column of a paper, at which the text can be read on a phone too.
+WIDTH, PLOT_WIDTH, PLOT_HEIGHT = 4.2, 2.1, 2.3
+LEFT, BOTTOM, GAP, ROW, KEY = 0.56, 0.46, 0.16, 0.175, 0.38
+LETTERS_PER_INCH = 16
 
 _RC: dict[Any, Any] = {
     "font.size": FONT_SIZE,
@@ -66,7 +70,7 @@ def _look(style: Style) -> dict[str, Any]:
     return {
         "color": style.colour,
         "marker": style.marker,
-        "markersize": {"*": 8.5, "P": 6.5, "X": 6.5, "D": 4.6}.get(style.marker, 5.5),
+        "markersize": {"*": 8.5, "P": 6.5, "X": 6.5, "D": 4.6, ".": 8}.get(style.marker, 5.5),
         "linestyle": (0, style.dashes) if style.dashes else "-",
     }
 
@@ -76,6 +80,9 @@ def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
     x, y = np.array(series.x, dtype=float), np.array(series.y, dtype=float)
     if series.dots:
         axes.plot(x, y, ".", color=series.style.colour, alpha=0.3, markeredgewidth=0, zorder=1)
+        return
+    if series.style == FAINT:
+        axes.plot(x, y, "-" if len(x) > 1 else "o", color=FAINT.colour, linewidth=0.8, markersize=4, zorder=1)
         return
     if not series.style.marker and len(x) == 1:  # a reference is a level to hold the others against
         (axes.axhline if row is None else axes.axvline)(y[0], **_look(series.style), zorder=1.5)
@@ -115,23 +122,27 @@ def _x_ticks(axes: Axes, chart: Chart, narrow: bool) -> None:
     if ticks:
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 6, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(3 if narrow else 6, steps=[1, 2, 5, 10]))
 
 
-def _figure(chart: Chart, origin: str) -> Figure:
+def _figure(chart: Chart, origin: str, titled: bool) -> Figure:
     legend = chart.legend
     names = [shorten(name, NAME_LENGTH) for name in legend]
     names_width = max(map(_width, names))
     across = min(len(chart.panels), 3 if len(chart.panels) % 3 == 0 else 2)
     down = math.ceil(len(chart.panels) / across)
     heading = 0.22 if chart.panels[0].title else 0.0
-    if chart.by_row:
-        left, right, tall = names_width + 0.25, GAP, ROW * (len(names) + 1)
-    else:
-        left, right = LEFT, GAP + KEY + names_width + 0.12
-        tall = max(PLOT_HEIGHT, 1.7 * down, ROW * len(names))
-    wide = max(WIDTH - left - right, PLOT_WIDTH)
-    width, height = left + wide + right, BOTTOM + tall + heading + TOP
+    left = names_width + 0.15 if chart.by_row else LEFT
+    tall = 1.3 * ROW * (len(names) + 1) if chart.by_row else max(PLOT_HEIGHT, 1.4 * down)
+    width = max(WIDTH, left + PLOT_WIDTH + GAP, names_width + KEY + 2 * GAP)
+    wide, key_width = width - left - GAP, KEY + names_width + GAP
+    keys_across = max(int((width - GAP) / key_width), 1)
+    keys_down = 0 if chart.by_row else math.ceil(len(names) / keys_across)
+    bottom = BOTTOM + (ROW * keys_down + 0.08) * bool(keys_down)
+    learned = f"{LEARNED_MARK} learned database codes" if any(LEARNED_MARK in name for name in names) else ""
+    subtitle = " · ".join(filter(None, (origin, chart.setting, learned) if titled else [learned]))
+    lines = textwrap.wrap(subtitle, int(width * LETTERS_PER_INCH), max_lines=3)
+    height = bottom + tall + heading + 0.12 + 0.22 * titled + 0.14 * len(lines)
     figure = Figure(figsize=(width, height), dpi=DPI)
     inches = figure.dpi_scale_trans
 
@@ -144,7 +155,7 @@ def _figure(chart: Chart, origin: str) -> Figure:
     first = None
     for i, panel in enumerate(chart.panels):
         x = left + i % across * (panel_width + GAP)
-        y = BOTTOM + (down - 1 - i // across) * (panel_height + GAP + heading)
+        y = bottom + (down - 1 - i // across) * (panel_height + GAP + heading)
         box = (x / width, y / height, panel_width / width, panel_height / height)
         axes = figure.add_axes(box, sharex=first, sharey=first)
         first = first or axes
@@ -152,7 +163,7 @@ def _figure(chart: Chart, origin: str) -> Figure:
             axes.set_xscale("log")
         axes.tick_params(labelleft=i % across == 0, labelbottom=i + across >= len(chart.panels), pad=0)
         for series in panel.series:
-            _plot(axes, series, order[series.name], order[series.name] if chart.by_row else None)
+            _plot(axes, series, order.get(series.name, 0), order[series.name] if chart.by_row else None)
         write(x + panel_width / 2, y + panel_height + 0.1, panel.title, ha="center")
     assert first is not None
     _x_ticks(first, chart, narrow=across > 1)
@@ -162,25 +173,24 @@ def _figure(chart: Chart, origin: str) -> Figure:
     else:
         first.yaxis.set_major_locator(MaxNLocator(6 if down == 1 else 4, steps=[1, 2, 5, 10]))
         for i, (name, style) in enumerate(zip(names, legend.values(), strict=True)):
-            x, y = left + wide + GAP, BOTTOM + tall - ROW * (i + 0.5)
+            x, y = GAP + i // keys_down * key_width, bottom - BOTTOM - ROW * (i % keys_down + 0.5)
             key = np.linspace(x, x + KEY - 0.07, 3)
             figure.add_artist(Line2D(key, [y] * 3, transform=inches, markevery=[1], **_look(style)))
             write(x + KEY, y, name)
-    write(0.1, height - 0.16, chart.heading, size=FONT_SIZE + 2)
-    learned = f"{LEARNED_MARK} learned database codes" if any(LEARNED_MARK in name for name in names) else ""
-    subtitle = shorten(" · ".join(filter(None, (origin, chart.setting, learned))), int(width * 17))
-    write(0.1, height - 0.35, subtitle, size=FONT_SIZE - 1, color="#555b66")
-    write(left + wide / 2, 0.15, chart.x_label, ha="center")
-    write(0.16, BOTTOM + tall / 2, chart.y_label, ha="center", rotation=90)
+    write(0.1, height - 0.15, chart.heading * titled, size=FONT_SIZE + 1.5)
+    for i, line in enumerate(lines):
+        write(0.1, height - 0.11 - 0.22 * titled - 0.14 * i, line, size=FONT_SIZE - 1, color="#555b66")
+    write(left + wide / 2, bottom - BOTTOM + 0.15, chart.x_label, ha="center")
+    write(0.13, bottom + tall / 2, chart.y_label, ha="center", rotation=90)
     return figure
 
 
-def draw(chart: Chart, origin: str) -> dict[str, bytes]:
+def draw(chart: Chart, origin: str, titled: bool = True) -> dict[str, bytes]:
     """The chart as PNG and PDF. The bytes depend on neither the time nor the user's matplotlibrc."""
     png, pdf = io.BytesIO(), io.BytesIO()
     with mpl.style.context(["default", _RC]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = _figure(chart, origin)
+        figure = _figure(chart, origin, titled)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

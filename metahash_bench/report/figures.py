@@ -13,7 +13,7 @@ FORMATS = ("png", "pdf")
 MANIFEST = ".written.json"
 
 
-def write_figures(charts: dict[str, tuple[Chart, str]], folder: Path) -> None:
+def write_figures(charts: dict[str, tuple[Chart, str]], folder: Path, titled: bool) -> None:
     """Write each (chart, origin line) under its name. The manifest says which files are the report's own."""
     manifest = folder / MANIFEST
     before: dict[str, str] = {}
@@ -23,11 +23,11 @@ def write_figures(charts: dict[str, tuple[Chart, str]], folder: Path) -> None:
     written: dict[str, str] = {}
     for name, (chart, origin) in charts.items():
         paths = {suffix: folder / f"{name}.{suffix}" for suffix in FORMATS}
-        key = digest(look, repr(chart), origin)
+        key = digest(look, repr(chart), origin, titled)
         if not all(p.exists() and before.get(p.name) == digest(key, p.read_bytes()) for p in paths.values()):
             from metahash_bench.report.drawing import draw  # a repeated sweep need not load matplotlib
 
-            for suffix, content in draw(chart, origin).items():
+            for suffix, content in draw(chart, origin, titled).items():
                 write_atomically(paths[suffix], content)
         written |= {path.name: digest(key, path.read_bytes()) for path in paths.values()}
     for path in list(folder.glob("*")):

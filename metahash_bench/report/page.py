@@ -6,9 +6,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from metahash_bench.report import wording
-from metahash_bench.report.chart import Chart, Style
+from metahash_bench.report.chart import Chart
 from metahash_bench.report.escape import printable
 from metahash_bench.report.examples import Gallery, data_url
+from metahash_bench.report.overview import answer, ranks
+from metahash_bench.report.styles import Styles
 from metahash_bench.report.summary import REAL, Column, Comparison
 
 SHADE_SPAN = 0.1  # so that near ties look alike
@@ -17,6 +19,7 @@ SHADE_SPAN = 0.1  # so that near ties look alike
 @dataclass(frozen=True)
 class Section:
     comparison: Comparison
+    styles: Styles
     charts: dict[str, Chart]  # by file name, without the suffix
     gallery: Gallery | None
 
@@ -27,7 +30,7 @@ def _shade(column: Column, name: str) -> float:
     return 1 - (best - column.cells[name].map.mean) / max(best - worst, SHADE_SPAN)
 
 
-def render_page(sections: list[Section], title: str, styles: dict[str, Style], figures: Path) -> str:
+def render_page(sections: list[Section], title: str, figures: Path) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -40,7 +43,8 @@ def render_page(sections: list[Section], title: str, styles: dict[str, Style], f
         title=title,
         sections=sections,
         runs=[run for section in sections for cell in section.comparison.cells for run in cell.runs],
-        styles=styles,
+        answer=answer,
+        ranks=ranks([section.comparison for section in sections]),
         wording=wording,
         real=REAL,
         shade=_shade,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from metahash_bench.errors import InputError
+from metahash_bench.registry import PAPERS
 from metahash_bench.report.escape import one_line
 from metahash_bench.spec import AXES
 
@@ -20,6 +21,9 @@ _TEXT = (
 _NUMBERS = ("lam", "k", *AXES, "seed", "realised_imbalance", "map", "map_head", "map_tail", "fit_seconds")
 # Measures that stand beside a table's scores: their heading, factor and format.
 BESIDE = {
+    "map_head": ("head", 100, ".2f"),
+    "map_tail": ("tail", 100, ".2f"),
+    "head_tail_gap": ("gap", 100, ".2f"),
     "map_seen": ("seen", 100, ".2f"),
     "map_unseen": ("unseen", 100, ".2f"),
     "bytes": ("bytes", 1, ",.0f"),
@@ -27,7 +31,7 @@ BESIDE = {
 }
 FACTS = [
     *("queries_in_database", "queries_in_training", "unlabelled_queries", "unlabelled_in_database"),
-    *("unlabelled_rows", "unreadable_images", "meta_trusted", "unmatched", "left_out"),
+    *("unlabelled_rows", "unreadable_images", "meta_trusted", "unmatched", "left_out", "published"),
 ]
 
 
@@ -85,6 +89,8 @@ class Run:
     learned: bool
     tuned: bool
     reference: bool
+    featured: str  # the method, if it is one of the two papers'
+    place: float  # among the rows that the user has put in order, or else infinite
     realised: float
     lam: float | None
     seed: float | None
@@ -129,15 +135,22 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
         results = results.assign(map=results[metric], map_head=math.nan, map_tail=math.nan)
         results = results.drop(columns=[name for name in BESIDE if name != "bytes"], errors="ignore")
     frame, runs = _typed(results), []
+    results = results.assign(head_tail_gap=frame.map_head - frame.map_tail)
     learned_labels = set(frame.label[frame.database_codes == "learned"])
-    facts = results.reindex(columns=[*FACTS, "reference"]).to_dict("records")
+    facts = results.reindex(columns=[*FACTS, "reference", "place", "family"]).to_dict("records")
     beside = results.reindex(columns=list(BESIDE)).astype(float).to_dict("records")
     for row, own, measures in zip(frame.itertuples(), facts, beside, strict=True):
         # A run that never started may not say which codes it would have used.
         learned = row.database_codes == "learned" if row.database_codes else row.label in learned_labels
         mark = LEARNED_MARK if learned else ""
         unscored = row.status == "finished" and not math.isfinite(row.map)
-        family = (row.method, row.weighting and f"+ {row.weighting}", row.variant, mark)
+        place, renamed = own.pop("place"), own.pop("family")
+        family = (
+            renamed if pd.notna(renamed) else row.method,
+            row.weighting and f"+ {row.weighting}",
+            row.variant,
+            mark,
+        )
         runs.append(
             Run(
                 scope=Scope(row.dataset, row.features, row.protocol, row.comparison),
@@ -148,6 +161,8 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
                 learned=learned,
                 tuned="tuned=True" in row.variant,
                 reference=own.pop("reference") == 1,
+                featured=row.method if row.method in PAPERS else "",
+                place=place if pd.notna(place) else math.inf,
                 realised=row.realised_imbalance,
                 lam=_known(row.lam),
                 seed=_known(row.seed),

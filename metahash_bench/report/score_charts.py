@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from metahash_bench.report.chart import Chart, Panel, Series, Style
+from metahash_bench.report.chart import Chart, Panel, Series
 from metahash_bench.report.statistics import Estimate
+from metahash_bench.report.styles import FAINT, MARKERS, Style, Styles, standing_out
 from metahash_bench.report.summary import Cell, Column, Comparison, focus_of, grouped, ranked_names
 from metahash_bench.spec import AXES
 
@@ -28,7 +29,7 @@ def _line(columns: list[Column], axis: str, shortest: int) -> list[Column]:
     return lines[focus_of(candidates).setting.without(axis)] if candidates else []
 
 
-def _along(comparison: Comparison, axis: str, styles: dict[str, Style]) -> Iterator[Chart]:
+def _along(comparison: Comparison, axis: str, styles: Styles) -> Iterator[Chart]:
     scored = [c for c in comparison.columns if c.ranking and c.setting.on(axis) is not None]
     columns = _line(scored, axis, shortest=2)
     if not columns:
@@ -61,7 +62,7 @@ def _families(column: Column) -> dict[str, list[Cell]]:
     return {name: group for name, group in grouped(cells, lambda c: c.runs[0].family).items() if group[1:]}
 
 
-def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+def _lambda(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
     columns = _line([column for column in comparison.columns if _families(column)], "bits", shortest=1)
     if not columns:
         return
@@ -69,11 +70,11 @@ def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]
     nearest = sorted(
         columns, key=lambda c: abs(math.log((c.setting.on("bits") or 1) / (focus.setting.on("bits") or 1)))
     )
-    looks: dict[str, Style] = {}
+    looks = Styles()
     for column in nearest:
         for name, cells in _families(column).items():
             looks.setdefault(name, styles[cells[0].name])
-    panels = []
+    panels, looks = [], standing_out(looks, looks)
     for column in (column for column in columns if column in nearest[:MAX_PANELS]):
         families, series = _families(column), []
         for name in (name for name in looks if name in families):
@@ -84,7 +85,7 @@ def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]
         "map-lambda",
         f"{comparison.metric} against λ",
         comparison.describe(focus.setting, varying="bits"),
-        f"{_bars(comparison)} Each line has the colour and marker of its best λ.",
+        _bars(comparison),
         "λ",
         f"{comparison.metric} (%)",
         panels,
@@ -92,8 +93,9 @@ def _lambda(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]
     )
 
 
-def _head_and_tail(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
-    cells = [cell for cell in comparison.focus.ranking if cell.over_seeds("tail").count]
+def _head_and_tail(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    ranked = (comparison.focus.cells[name] for name in ranked_names([comparison.focus]))
+    cells = [cell for cell in ranked if styles[cell.name] != FAINT and cell.over_seeds("tail").count]
     panels = [
         Panel([_series(c.name, styles[c.name], [0], [c.over_seeds(part)]) for c in cells], f"{part} classes")
         for part in ("head", "tail")
@@ -111,7 +113,7 @@ def _head_and_tail(comparison: Comparison, styles: dict[str, Style]) -> Iterator
         )
 
 
-def _time(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+def _time(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
     series = [
         _series(cell.name, styles[cell.name], [seconds], [cell.map])
         for cell in comparison.focus.ranking
@@ -130,8 +132,37 @@ def _time(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
         )
 
 
-def score_charts(comparison: Comparison, styles: dict[str, Style]) -> Iterator[Chart]:
+def _bytes(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    """Only where it says more than the figure against bits: some row's size does not follow them."""
+    columns = _line([column for column in comparison.columns if column.ranking], "bits", shortest=2)
+    sizes = {
+        name: {
+            size: cell.map
+            for column in columns
+            if (cell := column.cells.get(name)) and (size := cell.beside("bytes").mean) > 0
+        }
+        for name in (ranked_names(columns) if columns else ())
+    }
+    if len({size for own in sizes.values() for size in own}) <= len(columns):
+        return
+    series = []
+    for number, (name, own) in enumerate(item for item in sizes.items() if item[1]):
+        style = styles[name]._replace(marker=styles[name].marker or MARKERS[number % len(MARKERS)])
+        series.append(_series(name, style, list(own), list(own.values())))
+    yield Chart(
+        "map-bytes",
+        f"{comparison.metric} against bytes",
+        comparison.describe(focus_of(columns).setting, varying="bits"),
+        f"Up and to the left is better. {_bars(comparison)}",
+        "Bytes for each item",
+        f"{comparison.metric} (%)",
+        [Panel(series)],
+        log_x=True,
+    )
+
+
+def score_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
     for axis in AXES:
         yield from _along(comparison, axis, styles)
-    for charts in (_lambda, _head_and_tail, _time):
+    for charts in (_bytes, _lambda, _head_and_tail, _time):
         yield from charts(comparison, styles)

@@ -20,7 +20,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
-    """A paired difference and its two-sided p, which is NaN when nothing can be tested."""
+    """A difference and its two-sided p, which is NaN when nothing can be tested."""
 
     gap: Estimate
     p: float
@@ -30,7 +30,7 @@ class Difference:
         return self.gap.mean > 0 and self.p < ALPHA
 
 
-def _critical(count: int) -> float:
+def _critical(count: float) -> float:
     return float(stdtrit(count - 1, 1 - ALPHA / 2))
 
 
@@ -55,3 +55,15 @@ def paired_test(first: Mapping[Hashable, float], second: Mapping[Hashable, float
         return Difference(gap, float(gap.mean == 0))
     t = gap.mean / gap.margin * _critical(gap.count)
     return Difference(gap, float(2 * stdtr(gap.count - 1, -abs(t))))
+
+
+def unpaired_test(first: Estimate, second: Estimate) -> Difference:
+    """Welch's t test, for scores that share no split."""
+    sides, gap = (first, second), first.mean - second.mean
+    errors = [(side.margin / _critical(side.count)) ** 2 for side in sides]
+    if not sum(errors) > 0:
+        return Difference(Estimate(gap, math.nan, 0), math.nan)
+    freedom = sum(errors) ** 2 / sum(e**2 / (side.count - 1) for e, side in zip(errors, sides, strict=True))
+    error, count = math.sqrt(sum(errors)), min(first.count, second.count)
+    p = float(2 * stdtr(freedom, -abs(gap) / error))
+    return Difference(Estimate(gap, _critical(freedom + 1) * error, count), p)

@@ -1,6 +1,7 @@
 """Runs grouped into cells, leaderboards and comparisons. Only seeds are ever averaged."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pandas as pd
 
 from metahash_bench.report.escape import slug
 from metahash_bench.report.records import Run, Scope, Setting, read_runs
-from metahash_bench.report.statistics import Difference, Estimate, estimate, paired_test
+from metahash_bench.report.statistics import Difference, Estimate, estimate, paired_test, unpaired_test
 from metahash_bench.spec import AXES
 
 MAX_COLUMNS = 6  # what fits a terminal and a printed page
@@ -48,6 +49,11 @@ class Cell:
     def beside(self, measure: str) -> Estimate:
         return estimate(run.beside[measure] for run in self.finished)
 
+    def minus(self, other: "Cell") -> Difference:
+        if self.scores.keys().isdisjoint(other.scores):
+            return unpaired_test(self.map, other.map)
+        return paired_test(self.scores, other.scores)
+
 
 @dataclass(frozen=True)
 class Lead:
@@ -65,7 +71,7 @@ def find_lead(ranking: list[Cell]) -> Lead | None:
     if len(ranking) < 2:
         return None
     leader, *rivals = ranking
-    tests = {rival.name: paired_test(leader.scores, rival.scores) for rival in rivals}
+    tests = {rival.name: leader.minus(rival) for rival in rivals}
     doubt = next((name for name, test in tests.items() if not test.is_lead), None)
     verdict = REAL if doubt is None else UNTESTED if math.isnan(tests[doubt].p) else NOISE
     return Lead(leader.name, rivals[0].name, tests[rivals[0].name], verdict, doubt or "")
@@ -99,11 +105,11 @@ def focus_of(columns: list[Column]) -> Column:
 def ranked_names(columns: list[Column]) -> list[str]:
     """Methods by their score at the focus, then those that finished only elsewhere, then the rest.
 
-    References come last, in the same way.
+    An order that the user gave comes before that. References come last, in the same way.
     """
     ranked = [cell.name for column in (focus_of(columns), *columns) for cell in column.ranking]
-    is_reference = {name: cell.reference for column in columns for name, cell in column.cells.items()}
-    return sorted(dict.fromkeys(ranked + sorted(is_reference)), key=is_reference.__getitem__)
+    keys = {name: (cell.reference, cell.runs[0].place) for c in columns for name, cell in c.cells.items()}
+    return sorted(dict.fromkeys(ranked + sorted(keys)), key=keys.__getitem__)
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,8 @@ class Comparison:
             f"@{example.k:.0f}" if example.k and "_at_" not in metric else ""
         )
         self.truth = example.truth
+        own = {run.name for run in runs if "published" not in run.facts}
+        self.unpublished = own if any("published" in run.facts for run in runs) else set()
         # The axes worth naming: no reader needs "noise 0" on every table of a study without noise.
         self.axes = [axis for axis in AXES if any(s.on(axis) for s in by_setting)]
 
@@ -157,6 +165,20 @@ def _tag(scope: Scope, scopes: list[Scope]) -> str:
     return next((p for p in prefixes if not any(twin.startswith(p) for twin in twins)), digest) or "unknown"
 
 
+def short_features(label: str) -> str:
+    """Without the tag of the weights, as in "ResNet-18 64 px" for resnet18.a1_in1k@64."""
+    label = re.sub(r"(\.[^@]*)?@(\d+)", r" \2 px", label)
+    label = re.sub(r"^vit_(\w)[a-z]+_patch14_dinov2", lambda found: f"DINOv2-{found[1].upper()}", label)
+    return re.sub(r"^resnet(\d+)", r"ResNet-\1", label).replace("gist", "GIST")
+
+
+def _title(scope: Scope, scopes: list[Scope], tag: str) -> str:
+    short = short_features(scope.features)
+    is_clear = all(short_features(s.features) != short or s.features == scope.features for s in scopes)
+    protocol = re.sub(r"^default( |$)", "", scope.protocol)
+    return " · ".join(filter(None, (scope.dataset, short if is_clear else scope.features, protocol, tag)))
+
+
 def summarise(results: pd.DataFrame, metric: str = "map") -> list[Comparison]:
     by_scope = grouped(read_runs(results, metric), lambda run: run.scope)
     scopes = sorted(by_scope)
@@ -167,7 +189,7 @@ def summarise(results: pd.DataFrame, metric: str = "map") -> list[Comparison]:
         differing = [scope[i] for i in (1, 2) if any(other[i] != scope[i] for other in siblings)]
         differing = [name for name in differing if name != "default"]  # so that its figures keep their names
         tag = _tag(scope, siblings)
-        title = " · ".join(filter(None, (*scope[:3], tag and f"comparison {tag}")))
+        title = _title(scope, siblings, tag and f"comparison {tag}")
         stem = "-".join(filter(None, map(slug, (scope.dataset, *differing, tag)))) or "data"
         stems[stem] += 1
         comparisons.append(

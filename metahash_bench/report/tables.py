@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from metahash_bench.report import escape, wording
+from metahash_bench.report.overview import ranks
 from metahash_bench.report.records import BESIDE
 from metahash_bench.report.summary import Cell, Column, Comparison, ranked_names, summarise
 from metahash_bench.report.wording import LEAD_HEADER, NO_RUNS, Entry, Table
@@ -14,12 +15,14 @@ from metahash_bench.spec import AXES
 CONSOLE_WIDTH = 120
 CONSOLE_NAME_WIDTH = 40
 CONSOLE_PROBLEMS = 5
+LATEX_COLUMNS = 3  # beside more scores than this, a page has no room for the other measures
 
 CSV_COLUMNS = (
     *("dataset", "features", "protocol", "comparison", "metric", "label", "database_codes"),
     *(*AXES, "realised_imbalance", "lam", "status", "reason", "seeds", "seeds_planned"),
     *("map", "map_ci95", "map_head", "map_head_ci95", "map_tail", "map_tail_ci95", "fit_seconds"),
-    *(*BESIDE, "reference"),
+    *(name for name in BESIDE if name not in ("map_head", "map_tail")),
+    "reference",
     *("runner_up", "lead", "lead_ci95", "p", "verdict"),
 )
 
@@ -65,7 +68,7 @@ def console_table(results: pd.DataFrame, metric: str = "map") -> str:
     return "\n\n".join(map(_console_section, summarise(results, metric))) or NO_RUNS
 
 
-def _markdown_grid(header: Sequence[str], rows: Iterable[Iterable[str]], align: str) -> str:
+def markdown_grid(header: Sequence[str], rows: Iterable[Iterable[str]], align: str) -> str:
     lines = [map(escape.markdown, header), [":--", *[align] * (len(header) - 1)], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -75,24 +78,29 @@ def _markdown_entry(entry: Entry) -> str:
     return f"**{text}**" if entry.win else text
 
 
+def _markdown_table(table: Table, level: str = "###") -> list[str]:
+    rows = []
+    for heading, group in table.groups:
+        rows += [[f"*{heading}*", *[""] * len(table.header)]] if heading else []
+        rows += [[escape.markdown(name), *map(_markdown_entry, row)] for name, row in group.items()]
+    blocks = [f"{level} {table.caption}", markdown_grid(["Method", *table.header], rows, "--:")]
+    if table.notes:
+        blocks.append(escape.markdown(" ".join(table.notes)))
+    if table.leads:
+        blocks.append(markdown_grid(LEAD_HEADER, (map(escape.markdown, lead) for lead in table.leads), ":--"))
+    return blocks
+
+
 def markdown_tables(comparisons: list[Comparison], title: str) -> str:
     blocks = [f"# {escape.markdown(title)}", *([] if comparisons else [NO_RUNS])]
     for comparison in comparisons:
         blocks.append(f"## {escape.markdown(comparison.title)}")
         for board in comparison.boards:
-            table = wording.table(comparison, board)
-            rows = []
-            for heading, group in table.groups:
-                rows += [[f"*{heading}*", *[""] * len(table.header)]] if heading else []
-                rows += [[escape.markdown(name), *map(_markdown_entry, row)] for name, row in group.items()]
-            blocks += [f"### {table.caption}", _markdown_grid(["Method", *table.header], rows, "--:")]
-            if table.notes:
-                blocks.append(escape.markdown(" ".join(table.notes)))
-            if table.leads:
-                leads = (map(escape.markdown, lead) for lead in table.leads)
-                blocks.append(_markdown_grid(LEAD_HEADER, leads, ":--"))
+            blocks += _markdown_table(wording.table(comparison, board))
         if problems := wording.problems(comparison):
             blocks += ["### Runs without a score", "\n".join(f"- {escape.markdown(p)}" for p in problems)]
+    if table := ranks(comparisons):
+        blocks += _markdown_table(table, "##")
     return "\n\n".join(blocks) + "\n"
 
 
@@ -108,23 +116,29 @@ def _latex_entry(entry: Entry) -> str:
     return rf"{value}\,{{\tiny {small}}}" if small else value
 
 
+def _latex_table(table: Table, title: str) -> list[str]:
+    caption = escape.latex(" ".join([f"{title}{table.caption}.", *table.notes]))
+    rows = []
+    for heading, group in table.groups:
+        rows += [[rf"\midrule \emph{{{heading}}}"]] if heading else []
+        rows += [[escape.latex(name), *map(_latex_entry, row)] for name, row in group.items()]
+    lines = ["", r"\begin{table*}[tp]", r"\centering\footnotesize", rf"\caption{{{caption}}}"]
+    lines += _latex_grid(["Method", *table.header], rows, "c")
+    if table.leads:
+        leads = (map(escape.latex, lead) for lead in table.leads)
+        lines += [r"\par\medskip", *_latex_grid(LEAD_HEADER, leads, "l")]
+    return [*lines, r"\end{table*}"]
+
+
 def latex_tables(comparisons: list[Comparison]) -> str:
     lines = [r"% Needs \usepackage{booktabs}."]
     for comparison in comparisons:
         lines += [f"% {escape.latex(problem)}" for problem in wording.problems(comparison)]
         for board in comparison.boards:
-            table = wording.table(comparison, board)
-            caption = escape.latex(" ".join([f"{comparison.title}: {table.caption}.", *table.notes]))
-            rows = []
-            for heading, group in table.groups:
-                rows += [[rf"\midrule \emph{{{heading}}}"]] if heading else []
-                rows += [[escape.latex(name), *map(_latex_entry, row)] for name, row in group.items()]
-            lines += ["", r"\begin{table*}[tp]", r"\centering\footnotesize", rf"\caption{{{caption}}}"]
-            lines += _latex_grid(["Method", *table.header], rows, "c")
-            if table.leads:
-                leads = (map(escape.latex, lead) for lead in table.leads)
-                lines += [r"\par\medskip", *_latex_grid(LEAD_HEADER, leads, "l")]
-            lines.append(r"\end{table*}")
+            table = wording.table(comparison, board, more=len(board.columns) <= LATEX_COLUMNS)
+            lines += _latex_table(table, f"{comparison.title}: ")
+    if ranked := ranks(comparisons):
+        lines += _latex_table(ranked, "")
     return "\n".join(lines) + "\n"
 
 

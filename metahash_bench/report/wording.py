@@ -1,5 +1,6 @@
 """What the tables say, as plain text that each format then escapes."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -124,6 +125,23 @@ def _notes(entries: list[Entry], win_mark: str) -> list[str]:
     return [note for note, applies in notes.items() if applies] + _about_the_data(runs)
 
 
+def _origins(comparison: Comparison, board: Board) -> list[str]:
+    runs = [run for column in board.columns for cell in column.cells.values() for run in cell.runs]
+    releases = " and ".join(sorted({run.facts["published"] for run in runs if "published" in run.facts}))
+    own = ", ".join(sorted(comparison.unpublished))
+    is_unpaired = any(
+        a.scores.keys().isdisjoint(b.scores) and a.map.count > 1 < b.map.count
+        for column in board.columns
+        for a, b in itertools.combinations(column.ranking, 2)
+    )
+    notes = {
+        f"Run here: {own}.": own,
+        f"{'The other' if own else 'All'} rows were published with release {releases}.": releases,
+        "Rows that share no split, as on another copy of the data, are tested unpaired.": is_unpaired,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
 def _about_the_data(runs: list[Run]) -> list[str]:
     def most(fact: str) -> int:
         return int(max((run.facts.get(fact, 0) for run in runs), default=0))
@@ -143,7 +161,8 @@ def _about_the_data(runs: list[Run]) -> list[str]:
     return [note.format(count) for note, count in counts.items() if count > 0]
 
 
-def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table:
+def table(comparison: Comparison, board: Board, win_mark: str = "Bold", more: bool = True) -> Table:
+    """`more` adds the measures of BESIDE."""
     rows = {
         name: [entry(comparison, column, name) for column in board.columns]
         for name in ranked_names(board.columns)
@@ -161,8 +180,9 @@ def table(comparison: Comparison, board: Board, win_mark: str = "Bold") -> Table
         for heading, column in zip(header, board.columns, strict=True)
         if (lead := column.lead)
     ]
-    notes = _notes([shown for row in rows.values() for shown in row], win_mark)
-    beside = _beside(focus := focus_of(board.columns), list(rows))
+    notes = _notes([shown for row in rows.values() for shown in row], win_mark) + _origins(comparison, board)
+    focus = focus_of(board.columns)
+    beside = _beside(focus, list(rows)) if more else {}
     if beside and len(board.columns) > 1:
         notes.append(f"{', '.join(beside).capitalize()}: at {focus.setting.describe([board.axis])}.")
     rows = {name: row + [own[i] for own in beside.values()] for i, (name, row) in enumerate(rows.items())}

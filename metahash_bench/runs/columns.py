@@ -10,7 +10,7 @@ from metahash_bench.runs.inputs import Inputs
 from metahash_bench.spec import AXES, CELL, SCORE, Protocol, Role, RunSpec, Stage, plain, stage_settings
 
 # The columns that a table adds to those of its runs.
-CONTEXT = ("label", "status", "reason", "experiment", "identity", "run_id", "settings")
+CONTEXT = ("label", "status", "reason", "experiment", "release", "identity", "run_id", "settings")
 
 
 def columns_of(spec: RunSpec, inputs: Inputs) -> dict[str, Any]:

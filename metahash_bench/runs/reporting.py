@@ -30,11 +30,13 @@ class Reporter:
     runs: list[Planned]
     loader: Loader
 
-    def write(self, results: pd.DataFrame, out: Path | None, metric: str = "map") -> Path:
+    def write(
+        self, results: pd.DataFrame, out: Path | None, metric: str = "map", titled: bool = True
+    ) -> Path:
         """Write the table of `runs` and its report, say where, and return that folder."""
         folder = out or home() / "reports" / self.experiment
         write_results(results, folder / "results.csv")
-        page = write_report(results, folder, self.experiment, self.details, self.images, metric)
+        page = write_report(results, folder, self.experiment, self.details, self.images, metric, titled)
         print(f"\nresults: {folder / 'results.csv'}\nreport:  {page}")
         return folder
 

@@ -17,6 +17,8 @@ from metahash_bench.runs.staleness import Staleness
 from metahash_bench.runs.tracking import Stored, Tracker
 from metahash_bench.spec import AXES, CELL, MEASURES, RunSpec
 
+UNTUNED = " (untuned)"
+
 Row = dict[str, Any]
 
 
@@ -53,13 +55,33 @@ def current_results(
     return _table(rows)
 
 
+def read_results(path: Path) -> pd.DataFrame:
+    texts = (
+        "run_id",
+        "identity",
+        "status",
+        "reason",
+        "comparison",
+        "split",
+        "release",
+        "variant",
+        "weighting",
+    )
+    return pd.read_csv(path, converters=dict.fromkeys(texts, str))
+
+
+def measured(results: pd.DataFrame) -> pd.DataFrame:
+    """The columns of scores and times, which stand from `map` up to `comparison`."""
+    return results.loc[:, MEASURES[0] : "comparison"].iloc[:, :-1]
+
+
 def published_runs(path: Path) -> dict[str, Stored]:
-    """The rows of a results.csv, by identity. Its measures stand from `map` up to `comparison`."""
-    texts = dict.fromkeys(("run_id", "identity", "status", "reason"), str)
-    table = pd.read_csv(path, converters=texts, float_precision="round_trip")
-    measures = table.loc[:, MEASURES[0] : "comparison"].iloc[:, :-1].to_dict("records")
-    rows = zip(table[list(texts)].to_dict("records"), measures, strict=True)
-    return {row["identity"]: Stored(**row, metrics=metrics) for row, metrics in rows}
+    """The rows of a results.csv, by identity."""
+    table, texts = read_results(path), ("run_id", "identity", "status", "reason")
+    measures = measured(table).to_dict("records")
+    tags = ({"versions": f"metahash-bench=={release}"} for release in table.get("release", [""] * len(table)))
+    rows = zip(table[list(texts)].to_dict("records"), measures, tags, strict=True)
+    return {row["identity"]: Stored(**row, metrics=metrics, tags=own) for row, metrics, own in rows}
 
 
 def _rows(stored: dict[str, Stored], experiment: str, runs: list[Planned]) -> list[Row]:
@@ -88,7 +110,7 @@ def _row(experiment: str, columns: Row, run: Stored | None) -> Row:
     if run is None:
         return row | {"status": "missing", "reason": "", "measures": {}}
     row["measures"] = {name: value for name, value in run.metrics.items() if "/" not in name}  # no curves
-    return row | {"status": run.status, "reason": run.reason, "identity": run.identity, "run_id": run.run_id}
+    return row | {name: getattr(run, name) for name in ("status", "reason", "release", "identity", "run_id")}
 
 
 def _table(rows: list[Row]) -> pd.DataFrame:
@@ -108,12 +130,13 @@ def _label(rows: list[Row]) -> None:
         params = {key.removeprefix("method."): row.pop(key) for key in list(row) if key.startswith("method.")}
         row["settings"], row["tuned"] = ";".join(f"{k}={v}" for k, v in params.items()), params.get("tuned")
         for key, value in params.items():
-            values[row["comparison"], key].add((row["method"], repr(value)))
+            if not row.get("reference") or f"{key}={value}" in row["variant"].split(";"):
+                values[row["comparison"], key].add((row["method"], repr(value)))
     hidden: dict[str, set[str]] = defaultdict(lambda: {"tuned"})
     for (comparison, key), seen in values.items():
         if len(seen) > 1 and len({value for _, value in seen}) == 1:
             hidden[comparison].add(key)
     any_tuned = any(row["tuned"] for row in rows)
     for row in rows:
-        mark = " (untuned)" if any_tuned and row["tuned"] is False else ""
+        mark = UNTUNED if any_tuned and row["tuned"] is False else ""
         row["label"] = method_label(row, hidden[row["comparison"]]) + mark

@@ -82,6 +82,11 @@ class Stored:
         return self.tags.get("kind") == "external"
 
     @property
+    def release(self) -> str:
+        """Of this package, when it made the run."""
+        return self.tags.get("versions", "").partition(" ")[0].partition("==")[2]
+
+    @property
     def files(self) -> dict[str, list[Any]]:
         """The size and digest of each artifact. Format version 1 has none."""
         return json.loads(self.tags.get("files", "{}"))

@@ -10,15 +10,15 @@ from PIL import Image
 
 from metahash_bench.report import drawing
 from metahash_bench.report.build import write_report
-from metahash_bench.report.chart import assign_styles
 from metahash_bench.report.detail_charts import detail_charts, load_details
 from metahash_bench.report.score_charts import score_charts
-from metahash_bench.report.summary import ranked_names, summarise
+from metahash_bench.report.styles import FAINT, assign_styles
+from metahash_bench.report.summary import summarise
 
 
 def charts_of(frame, details=lambda run_id: {}):
     (comparison,) = summarise(frame)
-    styles = assign_styles(ranked_names(comparison.columns))
+    (styles,) = assign_styles([comparison])
     loaded = load_details(comparison.focus, details)
     return {c.name: c for c in (*score_charts(comparison, styles), *detail_charts(loaded, "", styles))}
 
@@ -62,12 +62,32 @@ def test_lambda_lines_keep_variants_and_bits_apart(make):
     assert lines == [("abq projection=itq", [0, 1], [50, 75]), ("abq", [0, 1], [25, 50])]
 
 
-def test_a_method_keeps_one_look_that_no_other_has(make):
-    frame = make.grid([f"meta {i}" for i in range(25)], ratios=(10, 200), bits=(16, 32))
-    legends = [chart.legend for chart in charts_of(frame, make.details).values()]
-    assert len(legends) == 8
-    assert all(legend == legends[0] for legend in legends)
-    assert len({(style.colour, style.marker) for style in legends[0].values()}) == 25
+def test_the_leaders_the_papers_methods_and_the_references_stand_out(make):
+    labels = [*(f"m{i}" for i in range(20)), "metahash", "pca_abq λ=1", "pca_abq λ=0", "float"]
+    frame = make.grid(labels, ratios=(10, 200), bits=(16, 32), seeds=3)
+    frame = frame.assign(method=frame.label.str.split().str[0], reference=frame.label == "float")
+    charts = charts_of(frame, make.details)
+    legend = charts["map-ratio"].legend
+    assert list(legend) == ["m0", "m1", "m2", "metahash", "pca_abq λ=1", "float", "18 others"]
+    assert len({style.colour for style in legend.values()}) == len(legend)
+    assert len(charts["map-ratio"].panels[0].series) == len(labels)
+    assert all(charts[name].legend == legend for name in ("map-bits", "time", "class-ap"))
+    assert list(charts["head-tail"].legend) == list(legend)[:-1]
+
+
+def test_rows_that_stand_out_together_differ_in_colour(make):
+    frames = [make.grid(names, dataset=names) for names in ("abcd", "efgh", "aghi")]
+    first, second, third = assign_styles(summarise(pd.concat(frames)))
+    assert all(
+        len({s.colour for s in styles.values()} - {FAINT.colour}) == 4 for styles in (first, second, third)
+    )
+
+
+def test_bytes_get_a_figure_where_a_row_has_its_own_size(make):
+    frame = make.grid(["a", "float"], bits=(16, 32)).eval("bytes = bits / 8")
+    assert "map-bytes" not in charts_of(frame)
+    frame.loc[frame.label == "float", ["bytes", "reference"]] = 1536, True
+    assert [s.x for s in charts_of(frame)["map-bytes"].panels[0].series] == [[2, 4], [1536]]
 
 
 def test_class_ap_groups_equal_sizes_and_leaves_out_classes_without_queries(make):
@@ -83,7 +103,7 @@ def test_classes_of_one_size_are_ranked(make):
 
 
 def test_details_are_read_only_at_the_focus(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "draw", lambda chart, source: {"png": b"", "pdf": b""})
+    monkeypatch.setattr(drawing, "draw", lambda *_: {"png": b"", "pdf": b""})
     asked = []
     frame = make.grid("ab", ratios=(10, 200), bits=(16, 32), seeds=3)
     report(frame, tmp_path, lambda run_id: asked.append(run_id) or {})

@@ -18,7 +18,7 @@ def only(rows):
 
 
 def shown(comparison):
-    table = wording.table(comparison, comparison.boards[0])
+    table = wording.table(comparison, comparison.boards[0], more=False)
     return {name: [entry.text for entry in row] for name, row in table.rows.items()}
 
 
@@ -53,9 +53,16 @@ def test_only_a_tested_lead_wins(make, a, b, verdict):
     assert column.winner == ("a" if verdict == "real" else None)
 
 
-def test_runs_on_different_splits_are_not_paired(make):
-    column = only(make.seeds("a", [0.9, 0.91], split="x") + make.seeds("b", [0.1, 0.12], split="y")).focus
-    assert (column.winner, wording.verdict(column.lead)) == (None, "untested: no shared split")
+def test_runs_on_different_splits_get_welchs_test(make):
+    a, b = [0.51, 0.712, 0.909], [0.5, 0.7, 0.9, 0.6]
+    comparison = only(make.seeds("a", a, split="x") + make.seeds("b", b, split="y"))
+    ours, theirs = comparison.focus.lead.difference, stats.ttest_ind(a, b, equal_var=False)
+    assert (ours.p, ours.gap.mean + ours.gap.margin) == pytest.approx(
+        (theirs.pvalue, theirs.confidence_interval().high)
+    )
+    assert "unpaired" in " ".join(wording.table(comparison, comparison.boards[0]).notes)
+    column = only(make.seeds("a", a[:1], split="x") + make.seeds("b", b, split="y")).focus
+    assert wording.verdict(column.lead) == "untested: no shared split"
 
 
 def test_a_win_must_hold_against_every_rival(make):
@@ -78,7 +85,7 @@ def test_only_seeds_are_averaged(make):
     first, second = summarise(pd.DataFrame(rows))
     assert sorted(cell.map.mean for cell in first.cells + second.cells) == [i / 10 for i in range(7)]
     assert (first.title, first.stem) == (
-        "cifar10 · pixels · default · comparison c0ffee01",
+        "cifar10 · pixels · comparison c0ffee01",
         "cifar10-c0ffee01",
     )
     assert second.stem == "cifar10-c0ffee09"

@@ -22,12 +22,12 @@ def results(make):
 
 def test_console_table(results):
     assert console_table(results).splitlines() == [
-        "cifar10 · pixels · default",
+        "cifar10 · pixels",
         "mAP (%), 32 bits, mean ± 95% interval over 3 seeds",
-        "        ratio 100",
-        "csq    *81.00 ±2.48",
-        "adsh †  71.00 ±2.48",
-        "itq     61.00 ±2.48",
+        "        ratio 100     head    tail    gap",
+        "csq    *81.00 ±2.48   60.00   40.00   20.00",
+        "adsh †  71.00 ±2.48   60.00   40.00   20.00",
+        "itq     61.00 ±2.48   60.00   40.00   20.00",
         "sdh     skipped",
         "At ratio 100, 32 bits, csq over adsh †: +10.00 ± 2.48, p = 0.003 (real)",
         "*: leads every other method in a paired t test (p < 0.05).",
@@ -52,6 +52,7 @@ def test_console_table_without_scores(make):
 
 def test_external_runs_name_no_ratio(make):
     frame = pd.DataFrame([make.row("mine", imbalance=np.nan, noise=np.nan, seed=np.nan, k=1000)])
+    frame[["map_head", "map_tail"]] = np.nan
     assert console_table(frame).splitlines()[1:] == ["mAP@1000 (%), one seed", "      32 bits", "mine  50.00"]
 
 
@@ -63,9 +64,9 @@ def test_tables_do_not_load_matplotlib():
 def test_every_format_has_the_same_numbers(results):
     comparisons = summarise(results)
     markdown, latex = markdown_tables(comparisons, "Study"), latex_tables(comparisons)
-    assert "| csq | **81.00 ± 2.48** |\n| adsh † | 71.00 ± 2.48 |" in markdown
+    assert "| csq | **81.00 ± 2.48** | 60.00 | 40.00 | 20.00 |\n| adsh † | 71.00 ± 2.48 |" in markdown
     assert "| ratio 100 | csq | adsh † | +10.00 ± 2.48 | 0.003 | real |" in markdown
-    assert r"csq & \textbf{81.00}\,{\tiny $\pm$2.48} \\" in latex
+    assert r"csq & \textbf{81.00}\,{\tiny $\pm$2.48} & 60.00 & 40.00 & 20.00 \\" in latex
     assert r"adsh $\dagger$ & 71.00" in latex
     table = pd.read_csv(io.StringIO(csv_table(comparisons))).set_index("label")
     assert table.loc["csq", ["map", "map_ci95", "lead"]].tolist() == pytest.approx([0.81, 0.02484, 0.1], 1e-3)
