@@ -31,7 +31,7 @@ publish: sweep
 	@$(CLI) publish $(EXPERIMENT) --choices conf/tuned
 
 ui: install
-	@$(CLI) ui --port $(PORT)
+	@$(CLI) ui --port $(PORT) $(ARGS)
 
 smoke: install
 	$(BIN)/python -m benchmarks.smoke $(ARGS)

@@ -6,6 +6,7 @@ import signal
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import yaml
@@ -61,11 +62,14 @@ class Execution:
         try:
             if self.todo:
                 tracker.experiment_id(experiment)  # a store that cannot take the runs says so before any work
-            if record and (self.todo or not manifest.are_current(tracker, experiment, self.runs)):
-                manifest.record_sweep(tracker, experiment, self.runs, shlex.join(self.args.command_line))
-            if self.todo:
-                dispatch.extract_features(self.todo, self.loader)
-                dispatch.complete(tracker, experiment, self.todo, self.launcher, self.args.force)
+            is_new = record and (self.todo or not manifest.are_current(tracker, experiment, self.runs))
+            command = shlex.join(self.args.command_line)
+            with (
+                manifest.recorded_sweep(tracker, experiment, self.runs, command) if is_new else nullcontext()
+            ):
+                if self.todo:
+                    dispatch.extract_features(self.todo, self.loader)
+                    dispatch.complete(tracker, experiment, self.todo, self.launcher, self.args.force)
             dispatch.clear_up(tracker, experiment)
         finally:
             signal.signal(signal.SIGTERM, handler)

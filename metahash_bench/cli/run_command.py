@@ -65,6 +65,7 @@ def _report(execution: "Execution", out: Path | None) -> None:
     """The terminal and --out get this command's runs. The experiment's own report holds all of its runs."""
     from metahash_bench.report.tables import console_table
     from metahash_bench.runs.manifest import current_runs
+    from metahash_bench.runs.presenting import present
     from metahash_bench.runs.reporting import Reporter
     from metahash_bench.runs.results import current_results, planned_results
     from metahash_bench.runs.tracking import run_lock
@@ -73,8 +74,8 @@ def _report(execution: "Execution", out: Path | None) -> None:
     with run_lock(f"report-{experiment}"):
         results = planned_results(tracker.latest(experiment), experiment, runs)
         print(console_table(results), flush=True)
-        if out is None:
-            runs = current_runs(tracker, experiment)
-            results = current_results(tracker, experiment, runs, execution.loader)
-        reporter = Reporter(tracker, experiment, runs, execution.loader)
-        reporter.attach(reporter.write(results, out))
+        current = current_runs(tracker, experiment)
+        whole = current_results(tracker, experiment, current, execution.loader)
+        reporter = Reporter(tracker, experiment, runs if out else current, execution.loader)
+        reporter.attach(reporter.write(results if out else whole, out))
+        present(tracker, experiment, whole)

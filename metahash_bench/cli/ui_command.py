@@ -1,39 +1,43 @@
 """`metahash-bench ui`"""
 
-import os
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import Annotated
 
-from metahash_bench.limits import check, within
+from metahash_bench.limits import check, check_choice, within
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("experiment", nargs="?", help="the one to open; default: that of the latest sweep")
     parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1; default: 5000")
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> int:
+    from metahash_bench.runs import views
     from metahash_bench.runs.address import is_server
-    from metahash_bench.runs.database import database_file, sqlite_uri
-    from metahash_bench.runs.tracking import DEFAULT_EXPERIMENT, Tracker
+    from metahash_bench.runs.inputs import Loader
+    from metahash_bench.runs.manifest import sweep_records
+    from metahash_bench.runs.presenting import present_stored
+    from metahash_bench.runs.serving import check_port, serve
+    from metahash_bench.runs.tracking import SUMMARY, Tracker
 
     check("--port", args.port, Annotated[int, within(1, 65535)])
-    tracker = Tracker()
+    tracker, loader = Tracker(), Loader()
+    if not is_server(tracker.uri):
+        check_port(args.port)
     tracker.client.search_experiments(max_results=1)  # a store that cannot be used says so in one line
-    for experiment in tracker.reportable():
-        tracker.close_abandoned(experiment)
-    if is_server(tracker.uri):
-        print(f"The runs are on the MLflow server at {tracker.uri}")
-        return
-    number = tracker.experiments().get(DEFAULT_EXPERIMENT)
-    page = f"experiments/{number}/runs?workflowType=machine_learning" if number else "experiments"
-    print(f"MLflow UI: http://127.0.0.1:{args.port}/#/{page}", flush=True)
-    # The address goes by environment, since other users can read a command line.
-    stores = ("metahash://", sqlite_uri(database_file())) if tracker.embedded else (tracker.uri,) * 2
-    settings = dict(zip(("MLFLOW_BACKEND_STORE_URI", "MLFLOW_REGISTRY_STORE_URI"), stores, strict=True))
-    settings |= {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "METAHASH_HOME": str(database_file().parent)}
-    options = ["--host", "127.0.0.1", "--port", str(args.port), "--workers", "1", "--no-serve-artifacts"]
-    quiet = ["--uvicorn-opts", "--log-level warning"]
-    os.execve(
-        sys.executable, [sys.executable, "-m", "mlflow", "server", *options, *quiet], os.environ | settings
+    names = tracker.reportable()
+    if args.experiment:
+        check_choice("experiment", args.experiment, names)
+    for name in names:
+        tracker.close_abandoned(name)
+        present_stored(tracker, name, loader)
+    latest = sorted(names, key=lambda name: max((s.started for s in sweep_records(tracker, name)), default=0))
+    page = (
+        views.address(tracker.experiment_id((args.experiment or latest[-1]) + SUMMARY))
+        if names
+        else "#/experiments"
     )
+    if is_server(tracker.uri):
+        print(f"The runs are on your MLflow server: {tracker.uri.rstrip('/')}/{page}")
+        return 0
+    return serve(tracker, args.port, page)

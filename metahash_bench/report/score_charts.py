@@ -161,8 +161,13 @@ def _bytes(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
     )
 
 
-def score_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+def line_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    """Those with a setting along x."""
     for axis in AXES:
         yield from _along(comparison, axis, styles)
-    for charts in (_bytes, _lambda, _head_and_tail, _time):
+    yield from _lambda(comparison, styles)
+
+
+def score_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    for charts in (line_charts, _bytes, _head_and_tail, _time):
         yield from charts(comparison, styles)

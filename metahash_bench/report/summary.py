@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from metahash_bench.data.features.names import short_features
 from metahash_bench.report.escape import slug
 from metahash_bench.report.records import Run, Scope, Setting, read_runs
 from metahash_bench.report.statistics import Difference, Estimate, estimate, paired_test, unpaired_test
@@ -163,13 +164,6 @@ def _tag(scope: Scope, scopes: list[Scope]) -> str:
     digest = scope.comparison
     prefixes = (digest[:size] for size in range(6, len(digest)))
     return next((p for p in prefixes if not any(twin.startswith(p) for twin in twins)), digest) or "unknown"
-
-
-def short_features(label: str) -> str:
-    """Without the tag of the weights, as in "ResNet-18 64 px" for resnet18.a1_in1k@64."""
-    label = re.sub(r"(\.[^@]*)?@(\d+)", r" \2 px", label)
-    label = re.sub(r"^vit_(\w)[a-z]+_patch14_dinov2", lambda found: f"DINOv2-{found[1].upper()}", label)
-    return re.sub(r"^resnet(\d+)", r"ResNet-\1", label).replace("gist", "GIST")
 
 
 def _title(scope: Scope, scopes: list[Scope], tag: str) -> str:

@@ -18,7 +18,8 @@ from metahash_bench import __version__
 from metahash_bench.digest import PACKAGE
 from metahash_bench.errors import InputError
 from metahash_bench.metrics.packing import pack, unpack
-from metahash_bench.runs.tracking import Stored, Tracker
+from metahash_bench.runs.columns import is_named
+from metahash_bench.runs.tracking import SUMMARY, Stored, Tracker
 from metahash_bench.spec import Extractor
 from metahash_bench.storage import load_arrays, save_arrays
 
@@ -90,7 +91,9 @@ def provenance() -> dict[str, str]:
 def find_run(tracker: Tracker, run: str) -> Stored:
     """A run of one of our methods, by its id, the start of its id, or its name."""
     runs = [r for name in tracker.experiments() for r in tracker.runs(name) if "method" in r.params]
-    matches = [r for r in runs if r.status != "unfinished" and (r.name == run or r.run_id.startswith(run))]
+    runs = [r for r in runs if r.status != "unfinished" and not r.experiment.endswith(SUMMARY)]
+    matches = [r for r in runs if r.name == run or r.run_id.startswith(run)]
+    matches = matches or [r for r in runs if is_named(r.name, run)]
     if not matches:
         raise InputError(f"no run has the id or name {run!r}; results.csv lists the ids as run_id")
     if len({r.identity for r in matches}) > 1:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from metahash_bench.data.features.names import short_features
 from metahash_bench.digest import digest
 from metahash_bench.runs.hashers import SHARED, all_params, changed_params, deciding, declared, open_space
 from metahash_bench.runs.inputs import Inputs
@@ -82,10 +83,25 @@ def own_columns(columns: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in columns.items() if name not in hidden}
 
 
-def run_name(columns: dict[str, Any]) -> str:
-    """For example "csq mnist 32b IF=100 seed=0". An axis at 0 and the default protocol are left out."""
+def run_name(columns: dict[str, Any], spec: RunSpec) -> str:
+    """For example "csq mnist 32b IF=100 seed=0". An axis at 0 and the default protocol are left out.
+
+    A chosen backbone or GIST follows, as in "on ResNet-18 64 px fine-tuned".
+    """
     own, axes = own_columns(columns), sorted(AXES, key=lambda name: AXES[name].focus is None)
     words = [method_label(columns), columns["dataset"]]
     words += [AXES[name].tag.format(columns[name]) for name in axes if own.get(name)]
     words += [f"seed={columns['seed']}", re.sub(r"^default( |$)", "", columns["protocol"])]
-    return " ".join(words).strip()
+    words += [f"on {short_features(columns['features'])}"] * (spec.features.kind in ("timm", "gist"))
+    return " ".join(filter(None, words))
+
+
+def marked(name: str, state: str) -> str:
+    """A run's name in MLflow, as in "[outdated] csq …". A current one has no mark."""
+    return f"[{state}] " * (state != "current") + re.sub(r"^\[[a-z]+\] ", "", name)
+
+
+def is_named(stored_name: str, name: str) -> bool:
+    """Whether a run has this name, if its mark and perhaps its features are left out."""
+    plain = marked(stored_name, "current")
+    return name in (plain, plain.rpartition(" on ")[0])

@@ -20,7 +20,7 @@ from metahash_bench.runs.address import redact, worker_environment
 from metahash_bench.runs.inputs import Loader
 from metahash_bench.runs.plan import Planned
 from metahash_bench.runs.tracking import Tracker, run_lock
-from metahash_bench.runs.worker import Job, job_lock, new_record, read_journals
+from metahash_bench.runs.worker import Job, job_lock, new_record, read_journals, write_run
 from metahash_bench.storage import home, write_atomically
 
 
@@ -92,7 +92,7 @@ class _Sweep:
                 if crash := self._launch([run]):
                     reason = f"its process died, most often from lack of memory ({crash[:60]}…)"
                     with run_lock(run.fit):
-                        self.tracker.write(self.job.experiment, new_record(run).fail(reason, crash))
+                        write_run(self.tracker, self.job.experiment, new_record(run).fail(reason, crash))
             runs = [run for run in runs if run.identity not in started]
 
     def _launch(self, runs: list[Planned]) -> str:

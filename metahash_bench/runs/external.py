@@ -45,7 +45,7 @@ def log_external(
     }
     if unmatched == "zero":
         columns |= {"unmatched": unmatched, "comparison": digest(columns["comparison"], unmatched)}
-    tags = {"kind": "external", "cell": digest(columns), "columns": json.dumps(columns)}
+    tags = {"kind": "external", "state": "current", "cell": digest(columns), "columns": json.dumps(columns)}
     tags |= artifacts.provenance()
     identity = digest(tags["cell"], query_codes, db_codes)
     kept: dict[str, object] = {

@@ -3,33 +3,45 @@
 import gzip
 import itertools
 import json
+import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from metahash_bench.digest import digest
 from metahash_bench.errors import Damaged
 from metahash_bench.runs.migration import old_orphan, old_planned
 from metahash_bench.runs.plan import Planned
-from metahash_bench.runs.tracking import SWEEPS, Record, Stored, Tracker, run_lock
+from metahash_bench.runs.tracking import SETTLED, SWEEPS, Record, Stored, Tracker, TrackingError, run_lock
 
 PLAN = "plan.json.gz"
 
 _UNREADABLE = (Damaged, gzip.BadGzipFile, EOFError, zlib.error, json.JSONDecodeError)
 
 
-def record_sweep(tracker: Tracker, experiment: str, runs: list[Planned], command: str) -> None:
-    """Store the list as a run of the experiment "NAME sweeps", to which the report is attached later."""
+@contextmanager
+def recorded_sweep(tracker: Tracker, experiment: str, runs: list[Planned], command: str) -> Iterator[None]:
+    """Store the list as a run of the experiment "NAME sweeps", which lasts as long as the sweep does."""
     content = json.dumps([run.to_json() for run in runs]).encode()
-    files = {PLAN: gzip.compress(content, 1)}
-    record = Record(command[:200], digest(content), {"runs": len(runs)}, {"command": command}, files)
-    with run_lock(record.identity):
-        tracker.write(experiment + SWEEPS, record)
+    tags, files = {"command": command, "lock": uuid.uuid4().hex}, {PLAN: gzip.compress(content, 1)}
+    record = Record(command[:200], digest(content), {"runs": len(runs)}, tags, files)
+    with run_lock(tags["lock"]):
+        run_id = tracker.write(experiment + SWEEPS, record, ends=False)
+        try:
+            yield
+        except BaseException:
+            with suppress(TrackingError):
+                tracker.end(run_id, "KILLED")
+            raise
+        stored = tracker.latest(experiment)
+        is_whole = all(run.identity in stored and stored[run.identity].status in SETTLED for run in runs)
+        tracker.end(run_id, "FINISHED" if is_whole else "FAILED")
 
 
 def sweep_records(tracker: Tracker, experiment: str) -> list[Stored]:
-    """Newest first."""
-    return [run for run in tracker.runs(experiment + SWEEPS) if run.status == "finished"]
+    """The last to start comes first."""
+    whole = (run for run in tracker.runs(experiment + SWEEPS) if run.status == "finished")
+    return sorted(whole, key=lambda run: -run.started)
 
 
 def current_runs(tracker: Tracker, experiment: str) -> list[Planned]:

@@ -52,7 +52,7 @@ class Planned:
 
     @property
     def name(self) -> str:
-        return run_name(self.columns)
+        return run_name(self.columns, self.spec)
 
     def to_json(self) -> dict[str, Any]:
         stored = vars(self) | {"spec": self.spec.to_json()}

@@ -26,8 +26,9 @@ from metahash_bench.storage import check_version, home, remembered
 
 FORMAT_VERSION = 2
 DEFAULT_EXPERIMENT = "default"
-SWEEPS, TUNING = " sweeps", " tuning"  # the ends of the names of an experiment's companions
+COMPANIONS = SWEEPS, TUNING, SUMMARY = " sweeps", " tuning", " summary"  # they follow an experiment's name
 SETTLED = ("finished", "skipped")  # the statuses that leave nothing to do
+ENDINGS = {"finished": "FINISHED", "failed": "FAILED", "skipped": "KILLED"}  # MLflow knows no skipped runs
 PAGE = 10_000
 # Without a kind, the UI opens on its pages for language models.
 EXPERIMENT_TAGS = {"metahash_bench": "true", "mlflow.experimentKind": "custom_model_development"}
@@ -74,6 +75,7 @@ class Stored:
     experiment: str = ""
     artifact_uri: str = ""
     running: bool = False
+    started: int = 0
     params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
 
@@ -126,7 +128,8 @@ class Tracker:
         return {name: number for name, number, gone in self._listing("", self._ours) if gone == deleted}
 
     def reportable(self) -> list[str]:
-        names = {name.removesuffix(SWEEPS) for name in self.experiments() if not name.endswith(TUNING)}
+        own = (name for name in self.experiments() if not name.endswith((TUNING, SUMMARY)))
+        names = {name.removesuffix(SWEEPS) for name in own}
         return sorted(names - {*self.experiments(deleted=True)})
 
     def runs(self, experiment: str) -> list[Stored]:
@@ -156,8 +159,8 @@ class Tracker:
         sizes = [(folder / name, size) for name, (size, _) in run.files.items()] if folder else []
         return run.status in SETTLED and all(p.is_file() and p.stat().st_size == size for p, size in sizes)
 
-    def write(self, experiment: str, record: Record) -> str:
-        """The run counts only once its last step has marked it as ended. The caller holds its lock."""
+    def write(self, experiment: str, record: Record, *, ends: bool = True) -> str:
+        """The run counts only once its last step has marked it as whole. The caller holds its lock."""
         parent = self.experiment_id(experiment)
         from mlflow.entities import Metric, Param
 
@@ -172,8 +175,28 @@ class Tracker:
             info = self.client.create_run(parent, int(record.started * 1000), tags, record.name).info
             self.client.log_batch(info.run_id, metrics, params)
             self.attach(info, record.files)
-            self.client.set_terminated(info.run_id, "FAILED" if record.status == "failed" else "FINISHED")
+            if not ends or record.status == "skipped":  # MLflow's status will not say so
+                self.client.set_tag(info.run_id, "whole", "true")
+            if ends:
+                self.end(info.run_id, ENDINGS[record.status])
         return info.run_id
+
+    def end(self, run_id: str, status: str) -> None:
+        with self._guard():
+            self.client.set_terminated(run_id, status)
+
+    def tag(self, run: Stored, tags: dict[str, str]) -> None:
+        """The tag mlflow.runName renames it."""
+        client = self.client
+        from mlflow.entities import RunTag
+
+        with self._guard():
+            client.log_batch(run.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+
+    def tag_experiment(self, name: str, tags: dict[str, str]) -> None:
+        with self._guard():
+            for key, value in tags.items():
+                self.client.set_experiment_tag(self.experiment_id(name), key, value)
 
     def attach(self, run: Stored, files: dict[str, bytes]) -> None:
         local = self._folder(run.artifact_uri)
@@ -208,7 +231,7 @@ class Tracker:
     def close_abandoned(self, experiment: str) -> None:
         """Mark as killed the runs whose writer has died."""
         for run in filter(lambda run: run.running, self.runs(experiment) + self.runs(experiment + SWEEPS)):
-            lock = run_lock(run.tags.get("fit", run.identity))
+            lock = run_lock(run.tags.get("fit") or run.tags.get("lock") or run.identity)
             with suppress(Timeout), lock.acquire(blocking=False), self._guard():
                 if self.client.get_run(run.run_id).info.status == "RUNNING":
                     self.client.set_terminated(run.run_id, "KILLED")
@@ -225,7 +248,7 @@ class Tracker:
 
     def _usable(self, experiment: Any) -> str:
         name, number = experiment.name, experiment.experiment_id
-        if experiment.lifecycle_stage != "active" and name.endswith((SWEEPS, TUNING)):
+        if experiment.lifecycle_stage != "active" and name.endswith(COMPANIONS):
             self.client.restore_experiment(number)  # its name stays blocked, and users cannot choose another
         elif experiment.lifecycle_stage != "active":
             address = (
@@ -292,7 +315,8 @@ class Tracker:
 def _fields(info: Any, data: Any) -> dict[str, Any]:
     """Those of `Stored`."""
     check_version(f"the run {info.run_id}", int(data.tags["format"]), FORMAT_VERSION)
-    status = data.tags["outcome"] if info.status in ("FINISHED", "FAILED") else "unfinished"
+    is_whole = info.status in ("FINISHED", "FAILED") or "whole" in data.tags
+    status = data.tags["outcome"] if is_whole else "unfinished"
     fields = {"run_id": info.run_id, "name": info.run_name, "artifact_uri": info.artifact_uri}
     fields |= {"identity": data.tags["identity"], "status": status, "reason": data.tags.get("reason", "")}
-    return fields | {"running": info.status == "RUNNING", **data.to_dictionary()}
+    return fields | {"running": info.status == "RUNNING", "started": info.start_time, **data.to_dictionary()}

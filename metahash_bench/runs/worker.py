@@ -21,7 +21,7 @@ from metahash_bench.registry import import_plugins
 from metahash_bench.runs import artifacts
 from metahash_bench.runs.address import redact
 from metahash_bench.runs.artifacts import Fit
-from metahash_bench.runs.columns import own_columns
+from metahash_bench.runs.columns import marked, own_columns
 from metahash_bench.runs.curves import ui_curves
 from metahash_bench.runs.hashers import all_params, make_hasher
 from metahash_bench.runs.inputs import Inputs, Loader
@@ -89,7 +89,7 @@ def _do_run(tracker: Tracker, loader: Loader, job: Job, run: Planned) -> None:
     else:
         record = _attempt(tracker, loader, run, usable)
         record.tags["sweep"] = job.sweep
-        tracker.write(job.experiment, record)
+        write_run(tracker, job.experiment, record)
         earlier = [r for r in earlier if record.status != "failed" or r.status != "finished"]
     tracker.discard(earlier)
     shutil.rmtree(_outbox(run), ignore_errors=True)
@@ -103,6 +103,12 @@ def _outbox(run: Planned) -> Path:
 def new_record(run: Planned) -> Record:
     tags = artifacts.provenance() | {"fit": run.fit, "plan": json.dumps(run.to_json())}
     return Record(run.name, run.identity, own_columns(run.columns), tags)
+
+
+def write_run(tracker: Tracker, experiment: str, record: Record) -> None:
+    record.tags["state"] = state = "current" if record.status == "finished" else record.status
+    record.name = marked(record.name, state)
+    tracker.write(experiment, record)
 
 
 def _attempt(tracker: Tracker, loader: Loader, run: Planned, related: list[Stored]) -> Record:

@@ -1,0 +1,96 @@
+"""Bringing what MLflow's UI shows of an experiment into line with its results."""
+
+import pandas as pd
+
+from metahash_bench.digest import code_digest, digest
+from metahash_bench.runs import views
+from metahash_bench.runs.columns import marked
+from metahash_bench.runs.inputs import Loader
+from metahash_bench.runs.manifest import current_runs, sweep_records
+from metahash_bench.runs.results import current_results
+from metahash_bench.runs.summaries import Summary
+from metahash_bench.runs.tracking import SUMMARY, Stored, Tracker, run_lock
+from metahash_bench.spec import AXES
+
+REPORT = "report/report.html"
+SETTINGS = {f"params.{name}": 90 for name in ("dataset", *AXES, "seed")}
+SCORES = {f"metrics.{name}": 110 for name in ("map", "map_head", "map_tail", "fit_seconds")}
+
+
+def present_stored(tracker: Tracker, experiment: str, loader: Loader) -> None:
+    """After checking its runs against today's code and data."""
+    with run_lock(f"report-{experiment}"):
+        present(
+            tracker,
+            experiment,
+            current_results(tracker, experiment, current_runs(tracker, experiment), loader),
+        )
+
+
+def present(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
+    """`results` are all of its current ones. Nothing is written where nothing has changed."""
+    sweeps = sweep_records(tracker, experiment)
+    if not any(sweep.running for sweep in sweeps):  # its runs may be newer than the results
+        _mark(tracker, experiment, results)
+    summary = Summary.of(results)
+    ids = _renew(tracker, experiment + SUMMARY, summary)
+    counts = ", ".join(f"{count:,} {status}" for status, count in results["status"].value_counts().items())
+    reported = next((sweep for sweep in sweeps if "reported" in sweep.tags), None)
+    shown = digest(ids, counts, summary.settings, reported and reported.run_id, code_digest(__name__))
+    if not sweeps or sweeps[0].tags.get("shown") != shown:
+        _describe(tracker, experiment, summary, ids, counts, reported)
+        for sweep in sweeps[:1]:
+            tracker.tag(sweep, {"shown": shown})
+
+
+def _mark(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
+    states = dict(zip(results["run_id"], results["status"].replace("finished", "current"), strict=True))
+    for run in tracker.runs(experiment):
+        state = states.get(run.run_id, "outdated")
+        if run.status != "unfinished" and run.tags.get("state") != state:
+            tracker.tag(run, {"state": state, "mlflow.runName": marked(run.name, state)})
+
+
+def _renew(tracker: Tracker, experiment: str, summary: Summary) -> dict[str, str]:
+    """The id of each record's run."""
+    stored = tracker.latest(experiment)
+    ids = {
+        name: stored[record.identity].run_id
+        if record.identity in stored
+        else tracker.write(experiment, record)
+        for name, record in summary.records.items()
+    }
+    tracker.discard([run for run in tracker.runs(experiment) if run.run_id not in ids.values()])
+    return ids
+
+
+def _describe(
+    tracker: Tracker,
+    experiment: str,
+    summary: Summary,
+    ids: dict[str, str],
+    counts: str,
+    report: Stored | None,
+) -> None:
+    own, summarised = tracker.experiment_id(experiment), tracker.experiment_id(experiment + SUMMARY)
+    links = {"Results": views.address(summarised)}
+    links |= {"Charts": views.address(summarised, "charts")} if summary.lines else {}
+    if report:
+        links["Report"] = views.file_address(tracker.experiment_id(report.experiment), report.run_id, REPORT)
+    links["Single runs"] = views.address(own)
+    runs = views.table_view("tags.state = 'current'", "map", SCORES | SETTINGS, 460)
+    tracker.tag_experiment(experiment, runs | views.description(links, f"Runs: {counts}."))
+
+    order, scores = next(iter(summary.scores), "mAP"), summary.scores
+    scores = scores if len(summary.settings) < 3 else [key for key in scores if "/mAP" in key]
+    columns = {f"metrics.{key}": max(60 + 7 * len(key), 100) for key in scores}
+    columns |= (
+        {"params.at": 260}
+        if len({r.params.get("at") for r in summary.records.values()} - {None}) == 1
+        else {}
+    )
+    visible = [ids[name] for name, record in summary.records.items() if "mlflow.runColor" in record.tags]
+    text = f"Runs: {counts}. Scores are means over seeds, in percent, for {'; '.join(summary.settings)}."
+    tags = views.table_view("tags.kind = 'row'", order, columns, 300)
+    tags |= views.chart_view(order, summary.lines, visible)
+    tracker.tag_experiment(experiment + SUMMARY, tags | views.description(links, text[:1500]))
