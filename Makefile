@@ -26,9 +26,10 @@ sweep: install
 tune: install
 	@$(CLI) tune $(EXPERIMENT) $(ARGS)
 
-# Copies a finished study's table and figures into experiments/, to be committed.
+# Copies a finished study's table and figures into experiments/, and rewrites the pages' tables.
 publish: sweep
 	@$(CLI) publish $(EXPERIMENT) --choices conf/tuned
+	@$(BIN)/python -m benchmarks.pages
 
 ui: install
 	@$(CLI) ui --port $(PORT) $(ARGS)

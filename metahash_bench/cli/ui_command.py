@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=5000, help="on 127.0.0.1; default: 5000")
 
 
-def run(args: Namespace) -> int:
+def run(args: Namespace) -> None:
     from metahash_bench.runs import views
     from metahash_bench.runs.address import is_server
     from metahash_bench.runs.inputs import Loader
@@ -39,5 +39,5 @@ def run(args: Namespace) -> int:
     )
     if is_server(tracker.uri):
         print(f"The runs are on your MLflow server: {tracker.uri.rstrip('/')}/{page}")
-        return 0
-    return serve(tracker, args.port, page)
+    else:
+        serve(tracker, args.port, page)

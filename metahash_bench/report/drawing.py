@@ -84,11 +84,10 @@ def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
     if series.style == FAINT:
         axes.plot(x, y, "-" if len(x) > 1 else "o", color=FAINT.colour, linewidth=0.8, markersize=4, zorder=1)
         return
-    if not series.style.marker and len(x) == 1:  # a reference is a level to hold the others against
-        (axes.axhline if row is None else axes.axvline)(y[0], **_look(series.style), zorder=1.5)
-        if row is not None:  # such a figure has no legend
-            axes.plot(y[0], row, "o", color=series.style.colour, markersize=5.5)
+    if not series.style.marker and len(x) == 1 and row is None:  # a level to hold the others against
+        axes.axhline(y[0], **_look(series.style), zorder=1.5)
         return
+    style = series.style if row is None else Style(series.style.colour, series.style.marker or "o")
     # Each point as (x, y) at the bottom of its interval, at its mean and at the top.
     margin = np.nan_to_num(series.margin) if series.margin else np.zeros_like(y)
     low, mean, high = (
@@ -97,7 +96,7 @@ def _plot(axes: Axes, series: Series, order: int, row: int | None) -> None:
     )
     depth = 2 + 1 / (order + 1)
     step = math.ceil(len(x) / MAX_MARKERS) or 1
-    axes.plot(*mean.T, **_look(series.style), markevery=(order % step, step), zorder=depth)
+    axes.plot(*mean.T, **_look(style), markevery=(order % step, step), zorder=depth)
     if margin.any():
         bars = list(np.stack((low, high), axis=1)[margin > 0])
         axes.add_collection(

@@ -23,7 +23,7 @@ def answer(comparison: Comparison) -> list[Fact]:
     best, *others = focus.ranking
     shown = entry(comparison, focus, best.name)
     facts = [
-        Fact(f"Best at {comparison.describe(focus.setting)}", best.name),
+        Fact(f"Highest mean · {comparison.describe(focus.setting)}", best.name),
         Fact(f"{comparison.metric} (%)", shown.value, f"{shown.margin} {shown.seeds}".strip()),
     ]
     if lead := focus.lead:

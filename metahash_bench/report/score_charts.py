@@ -133,7 +133,7 @@ def _time(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
 
 
 def _bytes(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
-    """Only where it says more than the figure against bits: some row's size does not follow them."""
+    """Only where it says more than the figure against bits: several rows have a size of their own."""
     columns = _line([column for column in comparison.columns if column.ranking], "bits", shortest=2)
     sizes = {
         name: {
@@ -143,7 +143,7 @@ def _bytes(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
         }
         for name in (ranked_names(columns) if columns else ())
     }
-    if len({size for own in sizes.values() for size in own}) <= len(columns):
+    if len({size for own in sizes.values() for size in own}) <= len(columns) + 1:
         return
     series = []
     for number, (name, own) in enumerate(item for item in sizes.items() if item[1]):

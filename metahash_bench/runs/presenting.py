@@ -38,7 +38,7 @@ def present(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
     reported = next((sweep for sweep in sweeps if "reported" in sweep.tags), None)
     shown = digest(ids, counts, summary.settings, reported and reported.run_id, code_digest(__name__))
     if not sweeps or sweeps[0].tags.get("shown") != shown:
-        _describe(tracker, experiment, summary, ids, counts, reported)
+        _describe(tracker, experiment, summary, counts, reported)
         for sweep in sweeps[:1]:
             tracker.tag(sweep, {"shown": shown})
 
@@ -68,7 +68,6 @@ def _describe(
     tracker: Tracker,
     experiment: str,
     summary: Summary,
-    ids: dict[str, str],
     counts: str,
     report: Stored | None,
 ) -> None:
@@ -78,19 +77,18 @@ def _describe(
     if report:
         links["Report"] = views.file_address(tracker.experiment_id(report.experiment), report.run_id, REPORT)
     links["Single runs"] = views.address(own)
-    runs = views.table_view("tags.state = 'current'", "map", SCORES | SETTINGS, 460)
+    runs = views.table_view("tags.state = 'current'", "map", SCORES | SETTINGS, 420)
     tracker.tag_experiment(experiment, runs | views.description(links, f"Runs: {counts}."))
 
     order, scores = next(iter(summary.scores), "mAP"), summary.scores
     scores = scores if len(summary.settings) < 3 else [key for key in scores if "/mAP" in key]
-    columns = {f"metrics.{key}": max(60 + 7 * len(key), 100) for key in scores}
+    columns = {f"metrics.{key}": 55 + 7 * len(key) for key in scores}
     columns |= (
         {"params.at": 260}
         if len({r.params.get("at") for r in summary.records.values()} - {None}) == 1
         else {}
     )
-    visible = [ids[name] for name, record in summary.records.items() if "mlflow.runColor" in record.tags]
     text = f"Runs: {counts}. Scores are means over seeds, in percent, for {'; '.join(summary.settings)}."
-    tags = views.table_view("tags.kind = 'row'", order, columns, 300)
-    tags |= views.chart_view(order, summary.lines, visible)
+    tags = views.table_view("tags.kind = 'row'", order, columns, 250)
+    tags |= views.chart_view(order, summary.lines, "tags.drawn = 'yes'")
     tracker.tag_experiment(experiment + SUMMARY, tags | views.description(links, text[:1500]))

@@ -5,10 +5,12 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 
 from metahash_bench.errors import InputError
+from metahash_bench.runs.address import redact
 from metahash_bench.runs.database import database_file, sqlite_uri
 from metahash_bench.runs.tracking import Tracker
 
@@ -25,8 +27,11 @@ def check_port(port: int) -> None:
         ) from error
 
 
-def serve(tracker: Tracker, port: int, page: str) -> int:
-    """Until Ctrl-C or SIGTERM. The address is printed once it answers."""
+def serve(tracker: Tracker, port: int, page: str) -> None:
+    """Until Ctrl-C or SIGTERM. The address is printed once it answers.
+
+    MLflow logs an error for each artifact that it then serves well, so its output is shown only if it stops.
+    """
     # The store's address goes by environment, since other users can read a command line.
     stores = ("metahash://", sqlite_uri(database_file())) if tracker.embedded else (tracker.uri,) * 2
     settings = dict(zip(("MLFLOW_BACKEND_STORE_URI", "MLFLOW_REGISTRY_STORE_URI"), stores, strict=True))
@@ -45,16 +50,21 @@ def serve(tracker: Tracker, port: int, page: str) -> int:
     ]
     command += ["--no-serve-artifacts", "--uvicorn-opts", "--log-level warning"]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(command, env=os.environ | settings) as server:
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log) as server,
+    ):
         try:
             while server.poll() is None and not _answers(port):
                 time.sleep(0.2)
             if server.poll() is None:
                 print(f"MLflow UI: http://{HOST}:{port}/{page}", flush=True)
-            return server.wait()
+            server.wait()
         except KeyboardInterrupt:
             server.terminate()
-            return 0
+            return
+        log.seek(0)
+        raise OSError(f"MLflow's server stopped: {redact(' '.join(log.read().split()))[-400:]}")
 
 
 def _answers(port: int) -> bool:

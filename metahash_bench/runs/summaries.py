@@ -9,7 +9,7 @@ import pandas as pd
 from metahash_bench.digest import digest
 from metahash_bench.report.chart import Chart
 from metahash_bench.report.score_charts import line_charts
-from metahash_bench.report.styles import FAINT, assign_styles
+from metahash_bench.report.styles import FAINT, Style, assign_styles
 from metahash_bench.report.summary import Comparison, summarise
 from metahash_bench.runs.tracking import Record
 
@@ -36,7 +36,7 @@ class Summary:
             for chart in line_charts(comparison, styles):
                 summary._add_lines(chart, section)
             for name in summary.records.keys() & {name for name, style in styles.items() if style != FAINT}:
-                summary.records[name].tags["mlflow.runColor"] = styles[name].colour
+                summary.records[name].tags |= _drawn(styles[name])
         for record in summary.records.values():
             record.identity = digest(record.name, record.params, record.tags, record.metrics, record.curves)
         return summary
@@ -71,7 +71,11 @@ class Summary:
                 )
                 points = zip(series.x, series.y, strict=True)
                 record.curves[key] = [(round(factor * x), round(y, 2)) for x, y in points if math.isfinite(y)]
-                record.tags |= {"mlflow.runColor": series.style.colour} if panel.title else {}
+                record.tags |= _drawn(series.style) if panel.title else {}
+
+
+def _drawn(style: Style) -> dict[str, str]:
+    return {"drawn": "yes", "mlflow.runColor": style.colour}
 
 
 def _key(text: str) -> str:

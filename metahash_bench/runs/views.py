@@ -8,17 +8,18 @@ from typing import Any
 from metahash_bench.report.escape import markdown
 
 VIEW, DESCRIPTION = "mlflow.sharedViewState.", "mlflow.note.content"
+WORKFLOW = "workflowType=machine_learning"  # or else the pages for language models open
 NAME_COLUMN = "attributes.`Run Name`"
 
 
 def address(experiment_id: str, view: str = "results") -> str:
     """The part of a URL after the server's."""
     mode = "&compareRunsMode=CHART" * (view == "charts")
-    return f"#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={view}{mode}"
+    return f"#/experiments/{experiment_id}/runs?{WORKFLOW}&viewStateShareKey={view}{mode}"
 
 
 def file_address(experiment_id: str, run_id: str, path: str) -> str:
-    return f"#/experiments/{experiment_id}/runs/{run_id}/artifacts/{path}"
+    return f"#/experiments/{experiment_id}/runs/{run_id}/artifacts/{path}?{WORKFLOW}"
 
 
 def description(links: dict[str, str], text: str) -> dict[str, str]:
@@ -32,8 +33,8 @@ def table_view(condition: str, order: str, columns: dict[str, int], name_width: 
     return _view("results", condition, order, state | {"columnWidths": {NAME_COLUMN: name_width} | widths})
 
 
-def chart_view(order: str, lines: dict[str, bool], visible: list[str]) -> dict[str, str]:
-    """A chart for each of the metrics `lines`, with a logarithmic step where true, and these runs drawn."""
+def chart_view(order: str, lines: dict[str, bool], condition: str) -> dict[str, str]:
+    """A chart for each of the metrics `lines`, with a logarithmic step where true."""
     charts = [
         {"uuid": f"chart-{number}", "type": "LINE", "metricKey": key, "metricSectionId": "lines"}
         | {"displayName": key.replace("/", ": "), "xAxisKey": "step", "displayPoints": True}
@@ -41,9 +42,10 @@ def chart_view(order: str, lines: dict[str, bool], visible: list[str]) -> dict[s
         for number, (key, log) in enumerate(lines.items())
     ]
     section = {"uuid": "lines", "name": "Comparison", "display": True, "isReordered": True}
-    state = {"compareRunCharts": charts, "compareRunSections": [section | {"columns": 2, "cardHeight": 420}]}
-    shown = {"runsHiddenMode": "HIDE_ALL", "runsVisibilityMap": dict.fromkeys(visible, True)}
-    return _view("charts", "", order, state | shown | {"isAccordionReordered": True})
+    state = {"compareRunCharts": charts, "compareRunSections": [section | {"columns": 1, "cardHeight": 380}]}
+    return _view(
+        "charts", condition, order, state | {"runsHiddenMode": "SHOW_ALL", "isAccordionReordered": True}
+    )
 
 
 def _view(name: str, condition: str, order: str, state: dict[str, Any]) -> dict[str, str]:

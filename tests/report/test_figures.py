@@ -83,11 +83,11 @@ def test_rows_that_stand_out_together_differ_in_colour(make):
     )
 
 
-def test_bytes_get_a_figure_where_a_row_has_its_own_size(make):
-    frame = make.grid(["a", "float"], bits=(16, 32)).eval("bytes = bits / 8")
+def test_bytes_get_a_figure_where_rows_have_sizes_of_their_own(make):
+    frame = make.grid(["a", "float", "sign"], bits=(16, 32)).eval("bytes = bits / 8")
     assert "map-bytes" not in charts_of(frame)
-    frame.loc[frame.label == "float", ["bytes", "reference"]] = 1536, True
-    assert [s.x for s in charts_of(frame)["map-bytes"].panels[0].series] == [[2, 4], [1536]]
+    frame["bytes"] = frame.label.map({"float": 1536, "sign": 48}).fillna(frame["bytes"])
+    assert [s.x for s in charts_of(frame)["map-bytes"].panels[0].series] == [[2, 4], [1536], [48]]
 
 
 def test_class_ap_groups_equal_sizes_and_leaves_out_classes_without_queries(make):

@@ -1,25 +1,12 @@
-import os
 import re
-import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from metahash_bench.report.build import write_report
 
 SCRIPT = "<script>document.title='ran'</script>"
 IMAGE = '"><img src=x.png onerror="document.title=\'ran\'">'
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 def test_the_page_is_self_contained_and_names_stay_text(browser, make, tmp_path):
@@ -57,6 +44,10 @@ def test_the_page_is_self_contained_and_names_stay_text(browser, make, tmp_path)
     assert page.locator(".tile .tail").count() == 3
     page.set_viewport_size({"width": 400, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 400
+    name = page.locator(".scores tbody th").first
+    before = name.bounding_box()["x"]
+    assert page.locator(".scroll").first.evaluate("box => (box.scrollLeft = 80, box.scrollLeft)") == 80
+    assert name.bounding_box()["x"] == before
 
 
 def test_examples_without_images_show_labels(make, tmp_path):

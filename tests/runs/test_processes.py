@@ -288,16 +288,6 @@ def test_every_launcher_gives_the_same_scores_on_an_mlflow_server(blobs, server,
     assert not [path for path in written if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
-def test_the_ui_serves_runs_and_artifacts_of_a_moved_home_on_loopback_only(cli, blobs, home):
-    cli("run", *blobs.overrides, "method=lsh")
-    (run,) = stored_runs(home)
-    home = home.rename(home.with_name("moved"))
-    with serving(lambda port: start(["ui", "--port", port], home)) as url:
-        assert MlflowClient(url).get_run(run.info.run_id).data.metrics["map"] == run.data.metrics["map"]
-        assert answers(f"{url}/get-artifact?path=config.json&run_uuid={run.info.run_id}")
-        assert not answers(url.replace("127.0.0.1", "127.0.0.2") + "/health")
-
-
 def test_a_local_ray_cluster_is_private_by_default(monkeypatch):
     from metahash_bench.cli import launch
 
