@@ -1,5 +1,6 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
+from benchmarks import pages
 import re
 import shlex
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from metahash_bench.cli.study import Study, load_study
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("experiments/*/README.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("experiments/**/README.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -57,3 +58,13 @@ def check_settings(words):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", pages.pages(), ids=lambda page: page.parent.name)
+def test_tables_are_those_of_the_published_results(page):
+    assert "<!-- table " in (text := page.read_text("utf-8"))
+    assert pages.rewritten(page) == text, "run: python -m benchmarks.pages"
+
+
+def test_every_published_figure_is_shown():
+    assert pages.unshown_figures() == []

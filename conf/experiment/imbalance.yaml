@@ -15,4 +15,4 @@ grids:
 tune:
   - imbalance=200
   - seed=0
-trials: 8
+trials: 4

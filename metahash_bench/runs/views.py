@@ -37,7 +37,7 @@ def chart_view(order: str, lines: dict[str, bool], condition: str) -> dict[str, 
     """A chart for each of the metrics `lines`, with a logarithmic step where true."""
     charts = [
         {"uuid": f"chart-{number}", "type": "LINE", "metricKey": key, "metricSectionId": "lines"}
-        | {"displayName": key.replace("/", ": "), "xAxisKey": "step", "displayPoints": True}
+        | {"xAxisKey": "step", "displayPoints": True}
         | {"xAxisScaleType": "log" if log else "linear", "scaleType": "linear", "lineSmoothness": 0}
         for number, (key, log) in enumerate(lines.items())
     ]

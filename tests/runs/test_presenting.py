@@ -17,8 +17,8 @@ def stored(home, store_ready):
 
 
 def test_a_summary_run_holds_a_rows_means_and_is_renewed_only_when_they_change(cli, blobs, stored):
-    grid = ["run", "-m", *blobs.overrides, "method=lsh,itq", "bits=8", "imbalance=2,10", "launcher=serial"]
-    cli(*grid, "seed=0,1")
+    grid = ["run", "-m", *blobs.overrides, "bits=8", "imbalance=2,10", "launcher=serial"]
+    cli(*grid, "seed=0,1", "method=lsh,itq")
     means = 100 * mb.load_results().query("method == 'itq'").groupby("imbalance")["map"].mean()
     before = {run.info.run_name: run for run in stored("default summary")}
     assert before["itq"].data.metrics["mAP"] == pytest.approx(means[10], abs=0.005)

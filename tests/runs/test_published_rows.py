@@ -10,8 +10,8 @@ from metahash_bench.runs import published
 @pytest.fixture
 def sweep(cli, blobs, home, tmp_path, monkeypatch):
     """Runs a method in a study whose rows for lsh and itq were published and are not in the store."""
-    grid = [*blobs.overrides, "method.unit_length=true", "bits=8", "seed=0,1,2", "launcher=serial"]
-    cli("run", "-m", *grid, "method=lsh,itq", "--experiment", "earlier")
+    grid = [*blobs.overrides, "method.unit_length=true", "bits=8", "launcher=serial"]
+    cli("run", "-m", *grid, "method=lsh,itq", "seed=0,1,2", "--experiment", "earlier")
     table = pd.read_csv(home / "reports" / "earlier" / "results.csv").assign(release="0.1.9")
     (folder := tmp_path / "published" / "study").mkdir(parents=True)
     table.to_csv(folder / "results.csv", index=False)
@@ -27,7 +27,7 @@ def report(cli, home, *words):
 
 def test_a_new_method_stands_beside_the_published_rows(sweep, cli, home):
     assert "All rows were published with release 0.1.9." in report(cli, home)[0]
-    sweep("method=sh")
+    sweep("method=sh", "seed=0,1,2")
     text, _, table = report(cli, home)
     assert "Run here: sh. The other rows were published with release 0.1.9." in text
     assert "unpaired" not in text
@@ -43,13 +43,13 @@ def test_a_new_method_stands_beside_the_published_rows(sweep, cli, home):
 def test_a_copy_in_another_order_is_unpaired_and_other_data_stays_apart(sweep, cli, home, blobs):
     arrays = dict(np.load(blobs.path))
     np.savez(blobs.path, **{name: array[::-1] for name, array in arrays.items()})
-    sweep("method=sh")
+    sweep("method=sh", "seed=0,1,2")
     text, _, table = report(cli, home)
     assert "tested unpaired" in text
     assert len(table) == 9
 
     np.savez(blobs.path, **{name: array[8:] for name, array in arrays.items()})
-    sweep("method=sh")
+    sweep("method=sh", "seed=0,1,2")
     _, warning, table = report(cli, home)
     assert "no published rows" in warning
     assert set(table.label) == {"sh unit_length=True"}

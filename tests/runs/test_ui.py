@@ -1,4 +1,4 @@
-"""The printed address and the route that docs/mlflow.md gives, in a browser: both depend on MLflow's version."""
+"""The printed address and the route of docs/mlflow.md, in a browser. Both depend on MLflow's version."""
 
 import os
 import signal
@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import expect
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_the_address_opens_the_results_with_charts_and_report_a_click_away(brows
     expect(page.get_by_role("link", name="pca_abq λ=0.75")).to_be_visible()
 
     chart = follow("Charts").get_by_test_id("experiment-view-compare-runs-card").first
-    expect(chart).to_contain_text("one: mAP at 50 against ratio")
+    expect(chart).to_contain_text("one/mAP at 50 against ratio")
     expect(chart.locator(".scatterlayer .js-line")).to_have_count(3)
     expect(chart).to_contain_text("pca_abq λ=0.75")
 
