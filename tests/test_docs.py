@@ -1,12 +1,12 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
-from benchmarks import pages
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+from benchmarks import pages
 from metahash_bench.cli.study import Study, load_study
 
 ROOT = Path(__file__).parents[1]

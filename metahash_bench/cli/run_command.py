@@ -68,7 +68,7 @@ def _report(execution: "Execution", out: Path | None) -> None:
     from metahash_bench.runs.presenting import present
     from metahash_bench.runs.reporting import Reporter
     from metahash_bench.runs.results import current_results, planned_results
-    from metahash_bench.runs.tracking import run_lock
+    from metahash_bench.runs.tracking import SUMMARY, SWEEPS, run_lock
 
     tracker, experiment, runs = execution.tracker, execution.experiment, execution.runs
     with run_lock(f"report-{experiment}"):
@@ -79,3 +79,5 @@ def _report(execution: "Execution", out: Path | None) -> None:
         reporter = Reporter(tracker, experiment, runs if out else current, execution.loader)
         reporter.attach(reporter.write(results if out else whole, out))
         present(tracker, experiment, whole)
+    for ending in ("", SWEEPS, SUMMARY):  # a listing is remembered, so a repeat need not import MLflow
+        tracker.runs(experiment + ending)

@@ -132,8 +132,8 @@ def read_runs(results: pd.DataFrame, metric: str = "map") -> list[Run]:
     if results.empty:
         return []
     if metric != "map":
-        results = results.assign(map=results[metric], map_head=math.nan, map_tail=math.nan)
-        results = results.drop(columns=[name for name in BESIDE if name != "bytes"], errors="ignore")
+        blanks = dict.fromkeys(BESIDE.keys() - {"bytes"}, math.nan)
+        results = results.assign(**blanks | {"map": results[metric]})
     frame, runs = _typed(results), []
     results = results.assign(head_tail_gap=frame.map_head - frame.map_tail)
     learned_labels = set(frame.label[frame.database_codes == "learned"])

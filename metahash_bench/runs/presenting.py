@@ -35,7 +35,7 @@ def present(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
     summary = Summary.of(results)
     ids = _renew(tracker, experiment + SUMMARY, summary)
     counts = ", ".join(f"{count:,} {status}" for status, count in results["status"].value_counts().items())
-    reported = next((sweep for sweep in sweeps if "reported" in sweep.tags), None)
+    reported = next((sweep for sweep in sweeps if not (sweep.running or sweep.killed)), None)
     shown = digest(ids, counts, summary.settings, reported and reported.run_id, code_digest(__name__))
     if not sweeps or sweeps[0].tags.get("shown") != shown:
         _describe(tracker, experiment, summary, counts, reported)

@@ -44,8 +44,6 @@ class Reporter:
         """To the latest sweep in MLflow. Only our own files: the user may keep others in the folder."""
         for sweep in sweep_records(self.tracker, self.experiment)[:1]:
             self.tracker.attach(sweep, {f"report/{name}": (folder / name).read_bytes() for name in ATTACHED})
-            if "reported" not in sweep.tags:
-                self.tracker.tag(sweep, {"reported": "true"})
 
     @cached_property
     def _stored(self) -> dict[str, Stored]:

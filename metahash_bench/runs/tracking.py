@@ -75,6 +75,7 @@ class Stored:
     experiment: str = ""
     artifact_uri: str = ""
     running: bool = False
+    killed: bool = False
     started: int = 0
     params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
@@ -319,4 +320,9 @@ def _fields(info: Any, data: Any) -> dict[str, Any]:
     status = data.tags["outcome"] if is_whole else "unfinished"
     fields = {"run_id": info.run_id, "name": info.run_name, "artifact_uri": info.artifact_uri}
     fields |= {"identity": data.tags["identity"], "status": status, "reason": data.tags.get("reason", "")}
-    return fields | {"running": info.status == "RUNNING", "started": info.start_time, **data.to_dictionary()}
+    return fields | {
+        "running": info.status == "RUNNING",
+        "killed": info.status == "KILLED",
+        "started": info.start_time,
+        **data.to_dictionary(),
+    }

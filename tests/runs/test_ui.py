@@ -56,8 +56,9 @@ def test_the_address_opens_the_results_with_charts_and_report_a_click_away(brows
 
     chart = follow("Charts").get_by_test_id("experiment-view-compare-runs-card").first
     expect(chart).to_contain_text("one/mAP at 50 against ratio")
-    expect(chart.locator(".scatterlayer .js-line")).to_have_count(3)
-    expect(chart).to_contain_text("pca_abq λ=0.75")
+    expect(chart.locator(".scatterlayer .js-line").first).to_be_attached()
+    for name in ("lsh", "itq", "pca_abq λ=0.75"):
+        expect(chart).to_contain_text(f"{name} (one/")
 
     report = follow("Report").frame_locator("iframe")
     report.get_by_role("heading", name="two · given").click()
