@@ -83,7 +83,7 @@ def cell(choice: Choice) -> str:
 
 def _text(value: Estimate, form: str) -> str:
     interval = f" ± {100 * value.margin:.1f}" if value.margin > 1e-9 else ""
-    return format(100 * value.mean, form).replace("-", "−") + interval
+    return re.sub(r"^[+-]0\.0$", "0.0", format(100 * value.mean, form)).replace("-", "−") + interval
 
 
 @cache

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from metahash_bench.digest import code_digest, digest
+from metahash_bench import __version__
+from metahash_bench.digest import digest
 from metahash_bench.runs import views
 from metahash_bench.runs.columns import marked
 from metahash_bench.runs.inputs import Loader
@@ -32,15 +33,21 @@ def present(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
     sweeps = sweep_records(tracker, experiment)
     if not any(sweep.running for sweep in sweeps):  # its runs may be newer than the results
         _mark(tracker, experiment, results)
-    summary = Summary.of(results)
-    ids = _renew(tracker, experiment + SUMMARY, summary)
-    counts = ", ".join(f"{count:,} {status}" for status, count in results["status"].value_counts().items())
     reported = next((sweep for sweep in sweeps if not (sweep.running or sweep.killed)), None)
-    shown = digest(ids, counts, summary.settings, reported and reported.run_id, code_digest(__name__))
-    if not sweeps or sweeps[0].tags.get("shown") != shown:
+    rows = results[["dataset", "label", "status", "run_id"]].to_csv()
+
+    def state() -> str:
+        summaries = sorted(run.run_id for run in tracker.runs(experiment + SUMMARY))
+        return digest(rows, summaries, reported and reported.run_id, __version__)
+
+    if not sweeps or sweeps[0].tags.get("shown") != state():
+        _renew(tracker, experiment + SUMMARY, summary := Summary.of(results))
+        counts = ", ".join(
+            f"{count:,} {status}" for status, count in results["status"].value_counts().items()
+        )
         _describe(tracker, experiment, summary, counts, reported)
         for sweep in sweeps[:1]:
-            tracker.tag(sweep, {"shown": shown})
+            tracker.tag(sweep, {"shown": state()})
 
 
 def _mark(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
@@ -51,25 +58,17 @@ def _mark(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
             tracker.tag(run, {"state": state, "mlflow.runName": marked(run.name, state)})
 
 
-def _renew(tracker: Tracker, experiment: str, summary: Summary) -> dict[str, str]:
-    """The id of each record's run."""
-    stored = tracker.latest(experiment)
-    ids = {
-        name: stored[record.identity].run_id
-        if record.identity in stored
-        else tracker.write(experiment, record)
-        for name, record in summary.records.items()
-    }
-    tracker.discard([run for run in tracker.runs(experiment) if run.run_id not in ids.values()])
-    return ids
+def _renew(tracker: Tracker, experiment: str, summary: Summary) -> None:
+    stored = tracker.runs(experiment)
+    wanted = {record.identity: record for record in summary.records.values()}
+    kept = {run.identity: run for run in stored if run.status == "finished" and run.identity in wanted}
+    tracker.discard([run for run in stored if kept.get(run.identity) is not run])
+    for identity in wanted.keys() - kept.keys():
+        tracker.write(experiment, wanted[identity])
 
 
 def _describe(
-    tracker: Tracker,
-    experiment: str,
-    summary: Summary,
-    counts: str,
-    report: Stored | None,
+    tracker: Tracker, experiment: str, summary: Summary, counts: str, report: Stored | None
 ) -> None:
     own, summarised = tracker.experiment_id(experiment), tracker.experiment_id(experiment + SUMMARY)
     links = {"Results": views.address(summarised)}
@@ -83,11 +82,7 @@ def _describe(
     order, scores = next(iter(summary.scores), "mAP"), summary.scores
     scores = scores if len(summary.settings) < 3 else [key for key in scores if "/mAP" in key]
     columns = {f"metrics.{key}": 55 + 7 * len(key) for key in scores}
-    columns |= (
-        {"params.at": 260}
-        if len({r.params.get("at") for r in summary.records.values()} - {None}) == 1
-        else {}
-    )
+    columns |= {"params.at": 260} if len(summary.settings) == 1 else {}
     text = f"Runs: {counts}. Scores are means over seeds, in percent, for {'; '.join(summary.settings)}."
     tags = views.table_view("tags.kind = 'row'", order, columns, 250)
     tags |= views.chart_view(order, summary.lines, "tags.drawn = 'yes'")

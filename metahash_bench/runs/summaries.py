@@ -52,7 +52,7 @@ class Summary:
             scores = {metric: cell.map.mean, "interval": cell.map.margin, **parts}
             known = {section + name: round(100 * v, 2) for name, v in scores.items() if math.isfinite(v)}
             (record := self._record(cell.name)).metrics |= known
-            record.params.setdefault("at", setting)
+            record.params[f"{section}at"] = setting
             self.scores += [key for key in known if key not in self.scores]
 
     def _add_lines(self, chart: Chart, section: str) -> None:
