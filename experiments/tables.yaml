@@ -236,3 +236,133 @@ unseen-known:
   columns:
     metahash_plus: *ours
     shc with self-training: *shc_taught
+
+imbalance:
+  rows:
+    "`metahash_plus`": *ours
+    "`shc` + inverse frequency": *shc
+    "`greedyhash` + inverse frequency": *greedyhash
+    "`csq` + inverse frequency": &csq {label: csq + inverse_frequency}
+    "`latent` + inverse frequency": &latent_balanced {label: latent + inverse_frequency}
+    "`metahash`": *metahash
+    "`latent`": *latent
+    "Reference: `classifier`": *classifier
+    "Reference: `pq`": *pq
+    "Reference: `float`": *float
+    Ours minus the best other row: *lead
+  columns: &ratios
+    CIFAR-10, ratio 10: {dataset: cifar10, imbalance: 10}
+    CIFAR-10, 200: {dataset: cifar10, imbalance: 200}
+    CIFAR-100, 10: {dataset: cifar100, imbalance: 10}
+    CIFAR-100, 200: {dataset: cifar100, imbalance: 200}
+
+longtail:
+  rows:
+    "`metahash_plus`": *ours
+    "`shc` + inverse frequency": *shc
+    "`shc` + balanced sampling": {label: shc + balanced_sampling}
+    "`greedyhash` + inverse frequency": *greedyhash
+    "`greedyhash` + balanced sampling": {label: greedyhash + balanced_sampling}
+    "`latent` + inverse frequency": *latent_balanced
+    "`metahash`": *metahash
+    "Reference: `classifier`": *classifier
+    "Reference: `float`": *float
+    Ours minus the best other row: *lead
+  columns:
+    CIFAR-10: {dataset: cifar10}
+    CIFAR-10's tail: {dataset: cifar10, measure: map_tail}
+    CIFAR-100: {dataset: cifar100}
+    CIFAR-100's tail: {dataset: cifar100, measure: map_tail}
+
+extra_meta:
+  rows:
+    "`metahash`": *metahash
+    "`csq`": {label: csq}
+    "`adsh`": {label: adsh}
+    "`fssh`": {label: fssh}
+    "`latent`": *latent
+    "`latent` + inverse frequency": *latent_balanced
+    "`csq` + inverse frequency": *csq
+    "`metahash_plus`": *ours
+    "Reference: `classifier`": *classifier
+    "`metahash` minus `csq`": {label: metahash, minus: {label: csq}}
+    "`metahash` minus `latent`": {label: metahash, minus: *latent}
+  columns: *ratios
+
+readme:
+  rows:
+    "[CIFAR-100, ratio 200](experiments/longtail/README.md)": {study: longtail, dataset: cifar100}
+    CIFAR-10, ratio 200: {study: longtail, dataset: cifar10}
+    "[CIFAR-100, ratio 100, 40% wrong labels](experiments/noise/README.md)":
+      {study: noise, dataset: cifar100, protocol: default, imbalance: 100, noise: 0.4}
+    "[CIFAR-100, classes whose rows have no labels](experiments/unseen/README.md)":
+      {study: unseen, protocol: unseen unlabelled=True, measure: map_unseen}
+    "[Corel-5K, several tags for each image](experiments/natural/README.md)": {study: natural, dataset: corel5k}
+    Caltech-101 ‡: {study: natural, dataset: caltech101, protocol: default}
+    Caltech-101, classes whose rows have no labels ‡:
+      {study: natural, dataset: caltech101, protocol: unseen unlabelled=True, measure: map_unseen}
+    CIFAR-100's 20 coarse classes, ratio 100 ‡: {study: natural, dataset: cifar100_coarse, protocol: default, noise: 0}
+  columns: *against
+
+balanced:
+  rows: [metahash_plus, csq, adsh, latent, metahash, fssh]
+  columns:
+    CIFAR-10, 16 bits: {dataset: cifar10, bits: 16}
+    CIFAR-10, 64: {dataset: cifar10, bits: 64}
+    CIFAR-100, 16: {dataset: cifar100, bits: 16}
+    CIFAR-100, 64: {dataset: cifar100, bits: 64}
+
+zipf:
+  rows: [metahash_plus, csq + balanced_sampling, lthnet, csq, metahash]
+  columns:
+    Ratio 50, 32 bits: {imbalance: 50, bits: 32}
+    50, 64: {imbalance: 50, bits: 64}
+    50, 96: {imbalance: 50, bits: 96}
+    100, 32: {imbalance: 100, bits: 32}
+    100, 64: {imbalance: 100, bits: 64}
+    100, 96: {imbalance: 100, bits: 96}
+
+robustness:
+  rows:
+    MNIST, pixels: {dataset: mnist}
+    CIFAR-10, GIST: {features: gist}
+    CIFAR-10, ResNet-34: {dataset: cifar10, features: resnet34.a1_in1k@224}
+    CIFAR-100, ResNet-34: {dataset: cifar100}
+    CIFAR-100's 20 coarse labels, DINOv2-S: {dataset: cifar100_coarse}
+  columns:
+    Balanced: {label: metahash_plus, imbalance: 1}
+    Lead there: {<<: *lead, imbalance: 1}
+    Ratio 100: {label: metahash_plus, imbalance: 100}
+    Lead: {<<: *lead, imbalance: 100}
+
+finetune:
+  rows:
+    "`csq`": {label: csq}
+    "`latent`": *latent
+    "`metahash`": *metahash
+    "`metahash`, with fewer meta steps": {label: metahash meta_batch_size=50 meta_every=4}
+    "`metahash_plus`": *ours
+  columns:
+    Frozen, 1,000 steps of 128: {features: resnet18.a1_in1k@64}
+    Fine-tuned: {features: resnet18.a1_in1k@64 fine-tuned}
+
+finetune-defaults:
+  corner: csq, one seed
+  where: {seed: 0}
+  rows:
+    ResNet-18, fine-tuned: {features: resnet18.a1_in1k@64 fine-tuned, label: csq}
+    with `freeze_norm=false`: {label: csq freeze_norm=False}
+    DINOv2-S, frozen: {features: vit_small_patch14_dinov2.lvd142m@56}
+    fine-tuned: {features: vit_small_patch14_dinov2.lvd142m@56 fine-tuned, label: csq batch_size=32 steps=200}
+    with `backbone_lr=0.0001`: {label: csq backbone_lr=0.0001 batch_size=32 steps=200}
+  columns:
+    mAP (%): {}
+
+trial_step:
+  corner: trial_step
+  rows:
+    "`head`": &head {label: metahash batch_size=32 meta_batch_size=30 meta_every=2 steps=150}
+    "`all`": &all {label: metahash batch_size=32 meta_batch_size=30 meta_every=2 steps=150 trial_step=all}
+    Their difference: {<<: *head, minus: *all}
+  columns:
+    mAP (%): {}

@@ -2,7 +2,7 @@
 common:
   - dataset=cifar10,cifar100
   - features=dinov2_224
-  - method=fssh,adsh,csq,latent,shc,metahash,metahash_plus,classifier,float
+  - method=fssh,adsh,csq,latent,metahash,metahash_plus
   - method.hidden=1024
   - method.steps=3000
   - method.batch_size=256

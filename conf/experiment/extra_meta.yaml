@@ -2,12 +2,12 @@
 common:
   - protocol=extra_meta
   - dataset=cifar10,cifar100
-  - imbalance=10,20,50,100,200
+  - imbalance=10,50,200
   - seed=0,1,2
 grids:
   - ["method=metahash,latent,csq,adsh,fssh,metahash_plus,classifier,float"]
   - ["method=csq,latent", weighting=inverse_frequency]
 tune:
-  - imbalance=100
+  - imbalance=200
   - seed=0
-trials: 8
+trials: 4
