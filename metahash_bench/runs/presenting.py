@@ -21,11 +21,8 @@ SCORES = {f"metrics.{name}": 110 for name in ("map", "map_head", "map_tail", "fi
 def present_stored(tracker: Tracker, experiment: str, loader: Loader) -> None:
     """After checking its runs against today's code and data."""
     with run_lock(f"report-{experiment}"):
-        present(
-            tracker,
-            experiment,
-            current_results(tracker, experiment, current_runs(tracker, experiment), loader),
-        )
+        runs = current_runs(tracker, experiment)
+        present(tracker, experiment, current_results(tracker, experiment, runs, loader))
 
 
 def present(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
@@ -59,6 +56,7 @@ def _mark(tracker: Tracker, experiment: str, results: pd.DataFrame) -> None:
 
 
 def _renew(tracker: Tracker, experiment: str, summary: Summary) -> None:
+    tracker.experiment_id(experiment)  # restores it with its runs, if it was deleted
     stored = tracker.runs(experiment)
     wanted = {record.identity: record for record in summary.records.values()}
     kept = {run.identity: run for run in stored if run.status == "finished" and run.identity in wanted}

@@ -35,6 +35,7 @@ def beside(own: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
             continue
         mine = mine.assign(label=_labelled_like(mine, theirs))
         both = pd.concat([mine, theirs.assign(comparison=mine["comparison"].iloc[0])], ignore_index=True)
+        # A finished run of the user's beats a published one, which beats an unfinished one.
         is_own = both["published"].isna()
         worth = np.where(is_own, 2 * (both["status"] == "finished"), 1)
         best = both.assign(worth=worth).groupby(["label", *AXES])["worth"].transform("max")

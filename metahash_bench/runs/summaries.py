@@ -80,6 +80,5 @@ def _drawn(style: Style) -> dict[str, str]:
 
 def _key(text: str) -> str:
     """In the characters that MLflow allows for a metric."""
-    return " ".join(re.sub(r"[^\w .-]", " ", text.replace("@", " at ").replace(",", " -")).split())[
-        :KEY_LENGTH
-    ]
+    allowed = re.sub(r"[^\w .-]", " ", text.replace("@", " at ").replace(",", " -"))
+    return " ".join(allowed.split())[:KEY_LENGTH].rstrip()
