@@ -134,9 +134,10 @@ def _figure(chart: Chart, origin: str, titled: bool) -> Figure:
     left = names_width + 0.15 if chart.by_row else LEFT
     tall = 1.3 * ROW * (len(names) + 1) if chart.by_row else max(PLOT_HEIGHT, 1.4 * down)
     width = max(WIDTH, left + PLOT_WIDTH + GAP, names_width + KEY + 2 * GAP)
-    wide, key_width = width - left - GAP, KEY + names_width + GAP
-    keys_across = max(int((width - GAP) / key_width), 1)
-    keys_down = 0 if chart.by_row else math.ceil(len(names) / keys_across)
+    wide, half = width - left - GAP, math.ceil(len(names) / 2)
+    key_width = KEY + max(map(_width, names[:half])) + GAP
+    has_room = key_width + KEY + max(map(_width, names[half:]), default=0) + 2 * GAP <= width
+    keys_down = 0 if chart.by_row else half if has_room else len(names)
     bottom = BOTTOM + (ROW * keys_down + 0.08) * bool(keys_down)
     learned = f"{LEARNED_MARK} learned database codes" if any(LEARNED_MARK in name for name in names) else ""
     subtitle = " · ".join(filter(None, (origin, chart.setting, learned) if titled else [learned]))
