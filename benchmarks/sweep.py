@@ -71,7 +71,9 @@ def rows() -> Iterator[Row]:
     )
     yield Row("Repeating the finished default sweep", "its first time", repeat, first, 25)
     yield Row("The default sweep again with protocol.k=1000", "its first time", rescored, first, 5)
-    yield Row("Repeating one finished run, beside 560 others", "a limit of two seconds", one_again, 2.0, 1)
+    yield Row(
+        "Repeating one finished run, beside the two sweeps' runs", "a limit of two seconds", one_again, 2.0, 1
+    )
     for word, taken in instant.items():
         yield Row(f"metahash-bench {word}", "a limit of one second", taken, 1.0, 1)
 
