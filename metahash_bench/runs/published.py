@@ -51,7 +51,7 @@ def _are_like(mine: pd.DataFrame, theirs: pd.DataFrame) -> bool:
 def _labelled_like(mine: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
     """Less the settings that the study shares, and marked if it was tuned and they were not."""
     shown = {word for label in theirs["label"] for word in label.split(" ")}
-    shared = {setting for variant in theirs["variant"] for setting in variant.split(";")} - shown
+    shared = {setting for variant in theirs["variant"].dropna() for setting in variant.split(";")} - shown
     is_tuned = "tuned=True" in shared
     return [
         " ".join(word for word in label.removesuffix(UNTUNED).split(" ") if word not in shared)

@@ -183,6 +183,7 @@ def test_every_module_that_can_move_a_score_is_in_a_digest(tmp_path):
     ).split()
     assert {name.partition("/")[0] for name in missed} <= CARRIERS | {"data"}
     assert [name for name in missed if name.startswith("data")] == [
+        "data/features/names",
         "data/sources/common/guessing",
         "data/summary",
     ]

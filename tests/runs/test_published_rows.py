@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from metahash_bench.report.tables import console_table
 from metahash_bench.runs import published
 
 
@@ -13,6 +14,7 @@ def sweep(cli, blobs, home, tmp_path, monkeypatch):
     grid = [*blobs.overrides, "method.unit_length=true", "bits=8", "launcher=serial"]
     cli("run", "-m", *grid, "method=lsh,itq", "seed=0,1,2", "--experiment", "earlier")
     table = pd.read_csv(home / "reports" / "earlier" / "results.csv").assign(release="0.1.9")
+    table.loc[0, "variant"] = ""  # as a method with all its defaults has
     (folder := tmp_path / "published" / "study").mkdir(parents=True)
     table.to_csv(folder / "results.csv", index=False)
     monkeypatch.setattr(published, "STUDIES", folder.parent)
@@ -59,3 +61,10 @@ def test_an_unpublished_study_is_refused(cli):
     done = cli("report", "mine", "--with-published")
     assert done.status == 2
     assert "imbalance" in done.err
+
+
+@pytest.mark.parametrize("path", sorted(published.STUDIES.glob("*/results.csv")), ids=lambda p: p.parent.name)
+def test_every_published_study_takes_a_new_row(path):
+    theirs = published.published_results(path.parent.name)
+    mine = theirs[:1].drop(columns="published").assign(label="mine", tuned=None)
+    assert "Run here: mine" in " ".join(console_table(published.beside(mine, theirs)).split())
