@@ -58,7 +58,7 @@ def rows() -> Iterator[Row]:
             for runs in by_method.values()
         )
         swept = pd.read_csv(Path(home, "reports", "default", "results.csv"), index_col="identity")["map"]
-        check_same_scores(home, swept)
+        check_same_scores(home, swept.groupby(level=0).first())  # `float` has a row for each code length
         instant = {word: python(home, "-m", "metahash_bench", word) for word in ("--help", "list")}
     note = "the peer is scaled up from one run of each method"
     yield Row(
