@@ -3,6 +3,7 @@
 Identities, table columns, run names, tuning keys, checks and the Hydra schema are all read from here.
 """
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Annotated, Any, Literal, Self
@@ -162,6 +163,11 @@ def stage_settings(settings: RunSpec | Protocol, stage: Stage) -> dict[str, Any]
     return {
         name: plain(getattr(settings, name)) for name, mark in marked(type(settings), Stage) if mark is stage
     }
+
+
+def short_protocol(name: str) -> str:
+    """For titles and the names of runs, in which "default" goes without saying."""
+    return re.sub(r"^default( |$)", "", name)
 
 
 def plain(value: Any) -> Any:

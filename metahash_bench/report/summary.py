@@ -1,7 +1,6 @@
 """Runs grouped into cells, leaderboards and comparisons. Only seeds are ever averaged."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from metahash_bench.data.features.names import short_features
 from metahash_bench.report.escape import slug
 from metahash_bench.report.records import Run, Scope, Setting, read_runs
 from metahash_bench.report.statistics import Difference, Estimate, estimate, paired_test, unpaired_test
-from metahash_bench.spec import AXES
+from metahash_bench.spec import AXES, short_protocol
 
 MAX_COLUMNS = 6  # what fits a terminal and a printed page
 REAL, NOISE, UNTESTED = "real", "within noise", "untested"
@@ -169,7 +168,7 @@ def _tag(scope: Scope, scopes: list[Scope]) -> str:
 def _title(scope: Scope, scopes: list[Scope], tag: str) -> str:
     short = short_features(scope.features)
     is_clear = all(short_features(s.features) != short or s.features == scope.features for s in scopes)
-    protocol = re.sub(r"^default( |$)", "", scope.protocol)
+    protocol = short_protocol(scope.protocol)
     return " · ".join(filter(None, (scope.dataset, short if is_clear else scope.features, protocol, tag)))
 
 

@@ -19,7 +19,7 @@ from metahash_bench.digest import PACKAGE
 from metahash_bench.errors import InputError
 from metahash_bench.metrics.packing import pack, unpack
 from metahash_bench.runs.columns import is_named
-from metahash_bench.runs.tracking import SUMMARY, Stored, Tracker
+from metahash_bench.runs.tracking import Stored, Tracker
 from metahash_bench.spec import Extractor
 from metahash_bench.storage import load_arrays, save_arrays
 
@@ -91,7 +91,7 @@ def provenance() -> dict[str, str]:
 def find_run(tracker: Tracker, run: str) -> Stored:
     """A run of one of our methods, by its id, the start of its id, or its name."""
     runs = [r for name in tracker.experiments() for r in tracker.runs(name) if "method" in r.params]
-    runs = [r for r in runs if r.status != "unfinished" and not r.experiment.endswith(SUMMARY)]
+    runs = [r for r in runs if r.status != "unfinished"]
     matches = [r for r in runs if r.name == run or r.run_id.startswith(run)]
     matches = matches or [r for r in runs if is_named(r.name, run)]
     if not matches:

@@ -8,7 +8,18 @@ from metahash_bench.data.features.names import short_features
 from metahash_bench.digest import digest
 from metahash_bench.runs.hashers import SHARED, all_params, changed_params, deciding, declared, open_space
 from metahash_bench.runs.inputs import Inputs
-from metahash_bench.spec import AXES, CELL, SCORE, Protocol, Role, RunSpec, Stage, plain, stage_settings
+from metahash_bench.spec import (
+    AXES,
+    CELL,
+    SCORE,
+    Protocol,
+    Role,
+    RunSpec,
+    Stage,
+    plain,
+    short_protocol,
+    stage_settings,
+)
 
 # The columns that a table adds to those of its runs.
 CONTEXT = ("label", "status", "reason", "experiment", "release", "identity", "run_id", "settings")
@@ -91,7 +102,7 @@ def run_name(columns: dict[str, Any], spec: RunSpec) -> str:
     own, axes = own_columns(columns), sorted(AXES, key=lambda name: AXES[name].focus is None)
     words = [method_label(columns), columns["dataset"]]
     words += [AXES[name].tag.format(columns[name]) for name in axes if own.get(name)]
-    words += [f"seed={columns['seed']}", re.sub(r"^default( |$)", "", columns["protocol"])]
+    words += [f"seed={columns['seed']}", short_protocol(columns["protocol"])]
     words += [f"on {short_features(columns['features'])}"] * (spec.features.kind in ("timm", "gist"))
     return " ".join(filter(None, words))
 
