@@ -14,7 +14,9 @@ from metahash_bench.data.splits import make_split
 from metahash_bench.methods.common.centres import hash_centres
 from metahash_bench.methods.common.semantic import semantic_centres
 from metahash_bench.methods.common.separation import separated
+from metahash_bench.methods.plus.doubting import judge
 from metahash_bench.methods.plus.graph import neighbours
+from metahash_bench.methods.plus.rescue import right_names, swallowed
 from metahash_bench.methods.plus.tags import ranking_loss
 
 
@@ -91,6 +93,30 @@ def test_wrong_labels_are_listed_and_do_no_harm(kind, tmp_path):
     hasher = mb.load(tmp_path / "hasher")
     assert len(np.setxor1d(hasher.doubted_rows_, np.flatnonzero(noisy != y))) < 15
     assert class_ap(hasher, 8).mean() > 0.999 > 0.99 > class_ap(brief(doubt=False).fit(x, noisy), 8).mean()
+
+
+@pytest.mark.parametrize("seed", [6, 11])
+def test_a_rare_class_survives_the_flipped_rows_that_outnumber_it(seed):
+    x, y = blobs([1000, 600, 360, 220, 130, 80, 48], spread=1.5)
+    noisy = corrupt(y, np.empty(0, int), "flip", 0.4, np.random.default_rng(seed))
+    torch.manual_seed(0)
+    verdict = judge(torch.tensor(x), torch.tensor(noisy), 7, torch.empty(0, dtype=torch.long))
+    mended = np.where(verdict.belief < 0.5, verdict.classes, noisy)
+    assert (np.bincount(y, mended == y) / np.bincount(y)).min() > 0.6
+
+
+def test_a_class_takes_the_label_of_most_of_its_rows_only_if_that_label_has_no_class():
+    y = torch.tensor([0] * 30 + [1] * 20 + [2] * 30 + [3] * 20 + [2] * 30)
+    taken_for = torch.tensor([1] * 50 + [3] * 50 + [2] * 30)
+    assert right_names(y, taken_for, 4).tolist() == [0, 0, 2, 3]
+
+
+def test_rows_apart_from_their_host_are_swallowed_and_rows_among_it_are_not():
+    x, true = blobs([100, 100, 30])
+    y = torch.tensor(true)
+    y[:30] = 3
+    found = swallowed(F.normalize(torch.tensor(x)), y, torch.tensor(true).clamp(max=1), 4)
+    assert found.tolist() == (true == 2).tolist()
 
 
 @pytest.mark.parametrize("spread", [0.8, 3.0, 8.0])

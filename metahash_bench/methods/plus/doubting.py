@@ -13,9 +13,10 @@ from torch.nn import functional as F
 
 from metahash_bench.methods.plus.graph import NEIGHBOURS, neighbours
 from metahash_bench.methods.plus.noise import Noise, calibrated
+from metahash_bench.methods.plus.rescue import right_names, swallowed
 from metahash_bench.methods.plus.space import Variation, directions
 
-ROUNDS = 6
+ROUNDS = 6  # up to twice as many while a class is being rescued
 NEGLIGIBLE_RATE = 0.002
 LOW_RATE = 0.05  # below it, the first means are right already
 SURE = 0.8
@@ -37,7 +38,7 @@ def judge(x: Tensor, y: Tensor, classes: int, trusted: Tensor) -> Verdict:
     evidence, noise = _Evidence(z, near := neighbours(z), y, _support(y, y[near]), classes), Noise.of(classes)
     step = max(VALUES_AT_ONCE // classes, 256)
     sample = torch.randperm(len(y))[: min(step, 4096)]
-    for number in range(ROUNDS):
+    for number in range(2 * ROUNDS):
         evidence.weights[trusted] = 1
         sums = evidence.sums()
         noise = calibrated(noise, evidence.of(sample, sums), y[sample])
@@ -58,6 +59,15 @@ def judge(x: Tensor, y: Tensor, classes: int, trusted: Tensor) -> Verdict:
         # The first round knows no twins yet, and believes a label that a larger class has flooded.
         kept = (belief + 1e-4) * (evidence.weights if number == 0 else 1)
         evidence.weights = torch.where(sureness > SURE, sureness, kept)
+        taken_for = torch.where(belief < 0.5, likeliest, y)
+        renamed = right_names(y, taken_for, classes)[taken_for]
+        moved, apart = renamed != taken_for, swallowed(z, y, renamed, classes)
+        if number >= ROUNDS - 1 and not (moved | apart).any():
+            break
+        if moved.any():
+            noise = noise.with_twins(renamed, y, (renamed != y).float())
+        evidence.labels[moved], evidence.labels[apart] = renamed[moved], y[apart]
+        evidence.weights[moved | apart] = 1
         if number == 0:
             evidence.z = F.normalize(
                 z @ Variation(z[belief > 0.5], y[belief > 0.5], classes).whitenings(1.0)[0]
