@@ -313,7 +313,18 @@ balanced:
     CIFAR-100, 64: {dataset: cifar100, bits: 64}
 
 zipf:
-  rows: [metahash_plus, csq + balanced_sampling, lthnet, csq, metahash]
+  rows:
+    "`metahash_plus`": *ours
+    "`shc` + inverse frequency": *shc
+    "`shc` + balanced sampling": {label: shc + balanced_sampling}
+    "`csq` + balanced sampling": {label: csq + balanced_sampling}
+    "`lthnet`": {label: lthnet}
+    "`achnet`": {label: achnet}
+    "`csq`": {label: csq}
+    "`metahash`": *metahash
+    "Reference: `classifier`": *classifier
+    "Reference: `float`": *float
+    Ours minus the best other row: *lead
   columns:
     Ratio 50, 32 bits: {imbalance: 50, bits: 32}
     50, 64: {imbalance: 50, bits: 64}

@@ -7,9 +7,9 @@ common:
   - bits=32,64,96
   - seed=0,1,2
 grids:
-  - - method=itq,fssh,sdh,dpsh,hashnet,csq,lthnet,metahash,metahash_plus
-  - - method=csq
-    - weighting=balanced_sampling
+  - ["method=itq,fssh,sdh,hashnet,csq,lthnet,achnet,metahash,metahash_plus,classifier,float"]
+  - ["method=csq,shc", weighting=balanced_sampling]
+  - [method=shc, weighting=inverse_frequency]
 tune:
   - imbalance=100
   - bits=64
