@@ -305,7 +305,17 @@ readme:
   columns: *against
 
 balanced:
-  rows: [metahash_plus, csq, adsh, latent, metahash, fssh]
+  rows:
+    "`metahash_plus`": *ours
+    "`shc`": {label: shc}
+    "`csq`": {label: csq}
+    "`adsh`": {label: adsh}
+    "`metahash`": *metahash
+    "`latent`": *latent
+    "`fssh`": {label: fssh}
+    "Reference: `classifier`": *classifier
+    "Reference: `float`": *float
+    Ours minus the best other row: *lead
   columns:
     CIFAR-10, 16 bits: {dataset: cifar10, bits: 16}
     CIFAR-10, 64: {dataset: cifar10, bits: 64}
@@ -348,24 +358,30 @@ robustness:
 
 finetune:
   rows:
-    "`csq`": {label: csq}
-    "`latent`": *latent
-    "`metahash`": *metahash
-    "`metahash`, with fewer meta steps": {label: metahash meta_batch_size=50 meta_every=4}
     "`metahash_plus`": *ours
+    "`latent` + inverse frequency": *latent_balanced
+    "`csq` + inverse frequency": *csq
+    "`metahash`": {method: metahash}
+    "`latent`": *latent
+    "Reference: `classifier`": *classifier
+    "Reference: `float`": *float
+    Ours minus the best other row: *lead
+    "`metahash` minus `latent`": {method: metahash, minus: {method: latent, label: latent}}
   columns:
-    Frozen, 1,000 steps of 128: {features: resnet18.a1_in1k@64}
+    Frozen: {features: resnet18.a1_in1k@64}
     Fine-tuned: {features: resnet18.a1_in1k@64 fine-tuned}
 
 finetune-defaults:
-  corner: csq, one seed
+  corner: csq + inverse frequency, one seed
   where: {seed: 0}
   rows:
-    ResNet-18, fine-tuned: {features: resnet18.a1_in1k@64 fine-tuned, label: csq}
-    with `freeze_norm=false`: {label: csq freeze_norm=False}
+    ResNet-18, fine-tuned: {<<: *csq, features: resnet18.a1_in1k@64 fine-tuned}
+    with `freeze_norm=false`: {label: csq + inverse_frequency freeze_norm=False}
     DINOv2-S, frozen: {features: vit_small_patch14_dinov2.lvd142m@56}
-    fine-tuned: {features: vit_small_patch14_dinov2.lvd142m@56 fine-tuned, label: csq batch_size=32 steps=200}
-    with `backbone_lr=0.0001`: {label: csq backbone_lr=0.0001 batch_size=32 steps=200}
+    fine-tuned:
+      features: vit_small_patch14_dinov2.lvd142m@56 fine-tuned
+      label: csq + inverse_frequency batch_size=32 steps=200 unit_length=True
+    with `backbone_lr=0.0001`: {label: csq + inverse_frequency backbone_lr=0.0001 batch_size=32 steps=200 unit_length=True}
   columns:
     mAP (%): {}
 
