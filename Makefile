@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 EXPERIMENT ?= default
 ARGS ?=
@@ -52,5 +52,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# betty-ml declares Python 3.10 at most, but runs.
 bench: $(VENV)/.installed-bench
+	$(BIN)/pip install --quiet --no-deps --ignore-requires-python betty-ml==0.2.1
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -7,14 +7,12 @@ from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module, metadata, util
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from metahash_bench.errors import InputError
 from metahash_bench.limits import check_choice
 
 PAPERS = ("metahash", "pca_abq")  # the methods that the benchmark is about, which its figures always name
-
-T = TypeVar("T", bound=Callable[..., Any])
 
 
 class Registry:
@@ -33,7 +31,7 @@ class Registry:
     def _modules(self) -> dict[str, str]:
         return {point.name: point.module for point in metadata.entry_points(group=self.group)} | self.builtin
 
-    def register(self, name: str) -> Callable[[T], T]:
+    def register[T: Callable[..., Any]](self, name: str) -> Callable[[T], T]:
         """A decorator that makes a class or function available under `name`."""
         if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
             raise InputError(f"a name holds letters, digits and _, and starts with a letter; not {name!r}")

@@ -10,6 +10,7 @@ from joblib.externals.loky import get_reusable_executor
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "60"  # an inherited value of weeks overflows the download's socket
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

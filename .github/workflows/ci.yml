@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Install, lint, smoke benchmark, wheel and tests
         run: bash .ci/run
 
@@ -29,7 +29,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Smoke benchmark
         run: make smoke
       - name: Tests, without those that start servers or clusters, need Chromium or call faiss directly

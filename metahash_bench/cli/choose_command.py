@@ -58,7 +58,7 @@ def run(args: Namespace) -> int:
     return status
 
 
-def _plan(args: Namespace) -> "Execution":
+def _plan(args: Namespace) -> Execution:
     from metahash_bench.cli.execute import Execution
     from metahash_bench.cli.overrides import parse
     from metahash_bench.cli.study import Study
@@ -87,7 +87,7 @@ def _plan(args: Namespace) -> "Execution":
     return Execution(study, args, study.name, study.specs(args.overrides), loader)
 
 
-def _options(execution: "Execution") -> list["Option"]:
+def _options(execution: Execution) -> list[Option]:
     from metahash_bench.progress import progress
     from metahash_bench.runs.artifacts import Fit
     from metahash_bench.runs.choosing import Option, shares, speed
@@ -109,7 +109,7 @@ def _options(execution: "Execution") -> list["Option"]:
     return sorted(options, key=lambda option: (option.size, option.method))
 
 
-def _command(args: Namespace, execution: "Execution", best: "Option", rerank: bool) -> str:
+def _command(args: Namespace, execution: Execution, best: Option, rerank: bool) -> str:
     from metahash_bench.cli.overrides import parse
 
     words, typed = (

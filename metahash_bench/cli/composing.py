@@ -35,13 +35,13 @@ def schema() -> Config:
 def composed(presets: Presets, overrides: list[str]) -> DictConfig:
     """With Hydra's own settings. Each registered method and data source is an option of its group."""
     store = ConfigStore.instance()
-    store.store("schema", schema())
+    store.store("schema", schema(), replace=True)
     for group, key in (("method", "name"), ("dataset", "source")):
         for name in {*REGISTRIES[group].names()} - {*Presets().files(group)}:
-            store.store(name, {key: name}, group)
+            store.store(name, {key: name}, group, replace=True)
     search = [f"hydra.searchpath=[{quoted(f'file://{presets.folder}')}]"] if presets.folder else []
     try:
-        with initialize_config_dir(str(CONF), "metahash-bench", "1.3"):
+        with initialize_config_dir(str(CONF), "metahash-bench"):
             return compose("config", [*search, *overrides], return_hydra_config=True)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         cause = f"{str(error).partition('Config search path')[0]} {error.__cause__ or ''}"

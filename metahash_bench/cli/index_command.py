@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     return int(any(added.skipped for added in changes))
 
 
-def _create(args: argparse.Namespace) -> "ImageIndex":
+def _create(args: argparse.Namespace) -> ImageIndex:
     from metahash_bench.registry import METHODS
     from metahash_bench.search.encoder import default_hasher
     from metahash_bench.search.files import absolute, read_training
@@ -91,7 +91,7 @@ def _create(args: argparse.Namespace) -> "ImageIndex":
     return index
 
 
-def _open(args: argparse.Namespace) -> "ImageIndex":
+def _open(args: argparse.Namespace) -> ImageIndex:
     """An existing index. The command that built it may be repeated, which is how a build continues."""
     from metahash_bench.search.encoder import same_hasher
     from metahash_bench.search.index import ImageIndex
@@ -115,7 +115,7 @@ def _open(args: argparse.Namespace) -> "ImageIndex":
     return index
 
 
-def _hasher(args: argparse.Namespace) -> tuple["Hasher | None", "Extractor | None"]:
+def _hasher(args: argparse.Namespace) -> tuple[Hasher | None, Extractor | None]:
     """A trained one, if the options name one."""
     from metahash_bench.hasher import load
     from metahash_bench.spec import Extractor
@@ -143,7 +143,7 @@ def _are_vectors(args: argparse.Namespace) -> bool:
     return read_source(source, args.images[0], **dict(args.dataset)).images is None
 
 
-def _extractor(name: str, size: int | None) -> "Extractor":
+def _extractor(name: str, size: int | None) -> Extractor:
     import yaml
 
     from metahash_bench.cli.presets import Presets

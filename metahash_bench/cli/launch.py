@@ -47,7 +47,7 @@ class HydraLauncher:
         with patch.object(sys, "argv", words), patch.dict(os.environ, changes), warnings.catch_warnings():
             # loky takes a late import of torch for a leak, and replaces that worker once its job has ended.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-            hydra.main(str(folder), "launch", "1.3")(_do)()
+            hydra.main(str(folder), "launch")(_do)()
         for kind in STOPS:
             if (folder / kind.__name__).exists():
                 raise kind((folder / kind.__name__).read_text())

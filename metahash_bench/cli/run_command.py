@@ -61,7 +61,7 @@ def run(args: Namespace) -> int:
     return execution.exit_status()
 
 
-def _report(execution: "Execution", out: Path | None) -> None:
+def _report(execution: Execution, out: Path | None) -> None:
     """The terminal and --out get this command's runs. The experiment's own report holds all of its runs."""
     from metahash_bench.report.tables import console_table
     from metahash_bench.runs.manifest import current_runs

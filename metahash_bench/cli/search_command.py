@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> None:
         sys.stdout.buffer.flush()
 
 
-def _line(query: str, match: "Match") -> str:
+def _line(query: str, match: Match) -> str:
     gap = None if match.feature_distance is None else f"{match.feature_distance:.4f}"
     fields = (
         str(field)
@@ -86,7 +86,7 @@ def _line(query: str, match: "Match") -> str:
     )
 
 
-def _check_sheet(args: argparse.Namespace, index: "ImageIndex", is_single: bool) -> None:
+def _check_sheet(args: argparse.Namespace, index: ImageIndex, is_single: bool) -> None:
     from metahash_bench.search.sheet import MAX_MATCHES
 
     if not is_single:

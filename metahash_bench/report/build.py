@@ -31,7 +31,7 @@ def write_report(
     folder: Path,
     title: str,
     details: Callable[[str], dict[str, Any]],
-    images: Callable[[str], "Images | None"],
+    images: Callable[[str], Images | None],
     metric: str = "map",
     titled: bool = True,
 ) -> Path:

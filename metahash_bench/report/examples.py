@@ -47,7 +47,7 @@ def _chosen(examples: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{**e, "retrieved": e["retrieved"][:MAX_RETRIEVED]} for e in (others + tail)[:MAX_QUERIES]]
 
 
-def gallery(details: list[Detail], images: Callable[[str], "Images | None"]) -> Gallery | None:
+def gallery(details: list[Detail], images: Callable[[str], Images | None]) -> Gallery | None:
     """The examples of the best method that has any."""
     detail = next((detail for detail in details if detail.has("examples")), None)
     if detail is None:

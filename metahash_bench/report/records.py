@@ -55,7 +55,7 @@ class Setting(tuple[float | None, ...]):
     def describe(self, axes: Iterable[str]) -> str:
         return ", ".join(map(self._words, axes))
 
-    def without(self, axis: str) -> "Setting":
+    def without(self, axis: str) -> Setting:
         return Setting(None if name == axis else value for name, value in zip(AXES, self, strict=True))
 
     def order(self) -> tuple[float, ...]:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import pandas as pd
 
@@ -18,11 +17,8 @@ from metahash_bench.spec import AXES, short_protocol
 MAX_COLUMNS = 6  # what fits a terminal and a printed page
 REAL, NOISE, UNTESTED = "real", "within noise", "untested"
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -49,7 +45,7 @@ class Cell:
     def beside(self, measure: str) -> Estimate:
         return estimate(run.beside[measure] for run in self.finished)
 
-    def minus(self, other: "Cell") -> Difference:
+    def minus(self, other: Cell) -> Difference:
         if self.scores.keys().isdisjoint(other.scores):
             return unpaired_test(self.map, other.map)
         return paired_test(self.scores, other.scores)

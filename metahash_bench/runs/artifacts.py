@@ -38,7 +38,7 @@ class Fit:
     files: dict[str, bytes]
 
     @classmethod
-    def of(cls, hasher: "Hasher", codes: bytes, measures: dict[str, float]) -> Self:
+    def of(cls, hasher: Hasher, codes: bytes, measures: dict[str, float]) -> Self:
         with tempfile.TemporaryDirectory() as folder:
             hasher.save(path := Path(folder, HASHER))
             notes = {
@@ -60,7 +60,7 @@ class Fit:
         arrays = {name: np.frombuffer(data, np.uint8) for name, data in self.files.items()}
         save_arrays(path, "fit", 1, {}, arrays)
 
-    def hasher(self) -> "Hasher":
+    def hasher(self) -> Hasher:
         return _hasher(self.files[HASHER])
 
     def codes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +104,7 @@ def find_run(tracker: Tracker, run: str) -> Stored:
     return min(matches, key=lambda r: r.status != "finished")
 
 
-def load_run(run: str) -> tuple["Hasher", Extractor | None]:
+def load_run(run: str) -> tuple[Hasher, Extractor | None]:
     """A run's hasher and the extractor that feeds it, which is None if it takes images itself."""
     tracker = Tracker()
     if (found := find_run(tracker, run)).status != "finished":
@@ -115,7 +115,7 @@ def load_run(run: str) -> tuple["Hasher", Extractor | None]:
     )
 
 
-def _hasher(content: bytes) -> "Hasher":
+def _hasher(content: bytes) -> Hasher:
     from metahash_bench.hasher import load
 
     with tempfile.TemporaryDirectory() as folder:

@@ -104,7 +104,7 @@ class _Sweep:
             write_atomically(path, json.dumps(vars(replace(self.job, runs=[run.to_json() for run in share]))))
         try:
             self.launcher.launch(paths)
-        except (OSError, InputError):
+        except OSError, InputError:
             raise
         except Exception as error:  # each launcher has its own errors for a lost job
             # It may have given up at the first. Jobs that have not begun are withdrawn, the others awaited.

@@ -30,7 +30,7 @@ class Code(NamedTuple):
             return code_digest(*self.refs) != self.digest
         except FileNotFoundError:
             return False
-        except (SyntaxError, ModuleNotFoundError):
+        except SyntaxError, ModuleNotFoundError:
             return True
 
 
@@ -60,7 +60,7 @@ class Planned:
         return stored
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Planned":
+    def from_json(cls, stored: dict[str, Any]) -> Planned:
         spec = RunSpec.from_json(stored["spec"])
         read: dict[str, Any] = {"spec": spec, "code": {key: Code(*c) for key, c in stored["code"].items()}}
         return cls(**stored | read, places=places_of(spec, stored["columns"]))

@@ -53,7 +53,7 @@ class Reporter:
         try:
             spec = next(run.spec for run in self.runs if run.identity == self._stored[run_id].identity)
             return self.loader.dataset(spec, download=False)
-        except (StopIteration, InputError):
+        except StopIteration, InputError:
             return None
 
     def images(self, run_id: str) -> Images | None:

@@ -27,7 +27,7 @@ class Summary:
     settings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, results: pd.DataFrame) -> "Summary":
+    def of(cls, results: pd.DataFrame) -> Summary:
         summary = cls()
         comparisons = [c for c in summarise(results) if c.focus.ranking][:MAX_COMPARISONS]
         for comparison, styles in zip(comparisons, assign_styles(comparisons), strict=True):

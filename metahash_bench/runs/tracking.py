@@ -306,7 +306,7 @@ class Tracker:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (InputError, TrackingError):
+        except InputError, TrackingError:
             raise
         except Exception as error:  # MLflow passes on the errors of SQLAlchemy, requests and the file system
             cause = " ".join(redact(str(error)).split())[:400]

@@ -33,7 +33,7 @@ class Added:
     unchanged: int
     skipped: list[str]
 
-    def __add__(self, other: "Added") -> "Added":
+    def __add__(self, other: Added) -> Added:
         return Added(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 

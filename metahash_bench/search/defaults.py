@@ -31,7 +31,7 @@ def code_weight(bits: int, spare_bits: int | None) -> float:
     return round(CLASS_WEIGHT * bits / max(bits - (spare_bits or 0), 1), 3)
 
 
-def searching(hasher: "Hasher", rerank: bool, spread: float) -> dict[str, Any]:
+def searching(hasher: Hasher, rerank: bool, spread: float) -> dict[str, Any]:
     """For the header of a new index."""
     weight = code_weight(hasher.bits, hasher.get_params().get("spare_bits")) if hasher.supervised else 0.0
     return {

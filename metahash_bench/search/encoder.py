@@ -30,11 +30,11 @@ MIN_CHECKED = 16  # fewer vectors say too little about their model
 MIN_LIKENESS = 0.1  # other photographs through the same model have 0.3 or more
 
 
-def is_fitted(hasher: "Hasher") -> bool:
+def is_fitted(hasher: Hasher) -> bool:
     return hasattr(hasher, "n_features_in_")
 
 
-def same_hasher(given: "Hasher", stored: "Hasher") -> bool:
+def same_hasher(given: Hasher, stored: Hasher) -> bool:
     """Equal in method, in bits and in every array that was learned."""
     if given.name != stored.name or given.bits != stored.bits:
         return False
@@ -50,7 +50,7 @@ class Encoder:
     extractor: Extractor | None
 
     @classmethod
-    def of(cls, hasher: "Hasher", extractor: Extractor | None, dataset: Dataset | None = None) -> Self:
+    def of(cls, hasher: Hasher, extractor: Extractor | None, dataset: Dataset | None = None) -> Self:
         """Settle the extractor's open choices, for the data set if there is one."""
         if hasher.ranks_by_value and not hasattr(hasher, "index"):
             raise InputError(f"with these settings, {hasher.name} has codes that faiss cannot search")
@@ -156,7 +156,7 @@ def training_rows(dataset: Dataset) -> np.ndarray:
 
 def default_hasher(
     dataset: Dataset, extractor: Extractor | None, method: str | None, bits: int | None
-) -> "Hasher":
+) -> Hasher:
     from metahash_bench.hasher import create
 
     rows = training_rows(dataset)

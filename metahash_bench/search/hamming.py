@@ -13,7 +13,7 @@ _HEAP_LIMIT = 1000
 _COUNTING_BYTES = 2**30
 
 
-def hamming_index(packed: np.ndarray) -> "HammingIndex | PlainScan":
+def hamming_index(packed: np.ndarray) -> HammingIndex | PlainScan:
     """On macOS, faiss and torch each bring an OpenMP library, and a process that starts both may abort."""
     return PlainScan(packed) if sys.platform == "darwin" else HammingIndex(packed)
 

@@ -58,7 +58,7 @@ class ImageIndex:
     def create(
         cls,
         folder: str | Path,
-        hasher: "Hasher | None" = None,
+        hasher: "Hasher | None" = None,  # noqa: UP037 (unquoted, it breaks inspect.signature)
         extractor: Extractor | None = None,
         *,
         train: str | Path | Dataset | None = None,
@@ -116,7 +116,7 @@ class ImageIndex:
         return None if settings is None else Extractor(**settings)
 
     @property
-    def hasher(self) -> "Hasher":
+    def hasher(self) -> Hasher:
         return self.encoder.hasher
 
     @cached_property
@@ -279,4 +279,4 @@ class ImageIndex:
             best = np.argsort(costs, axis=1, kind="stable")[:, :k]
             rows, distances, gaps = (np.take_along_axis(own, best, axis=1) for own in (rows, distances, gaps))
         found = zip(rows.tolist(), distances.tolist(), gaps.tolist(), strict=True)
-        return [list(map(self._match, *own)) for own in found]
+        return [list(map(self._match, *own, strict=True)) for own in found]

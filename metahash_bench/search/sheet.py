@@ -34,7 +34,7 @@ def contact_sheet(query: Query, matches: Sequence[Match]) -> Image.Image:
                 raise InputError("it is a vector")
             picture = image.convert("RGB") if isinstance(image, Image.Image) else read_image(Path(image))
             sheet.paste(ImageOps.pad(picture, (_TILE, _TILE), color="#f2f2f2"), (x, y))
-        except (InputError, OSError):
+        except InputError, OSError:
             draw.rectangle((x, y, x + _TILE - 1, y + _TILE - 1), "#d9d9d9")
             draw.text((x + _TILE / 2, y + _TILE / 2), "no picture", "black", font, "mm")
         draw.text((x, y + _TILE + 4), title, "black", font)

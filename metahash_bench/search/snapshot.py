@@ -83,9 +83,7 @@ class Snapshot:
     catalogue: Catalogue
 
     @classmethod
-    def create(
-        cls, folder: Path, hasher: "Hasher", extractor: dict[str, Any] | None, **searching: Any
-    ) -> Self:
+    def create(cls, folder: Path, hasher: Hasher, extractor: dict[str, Any] | None, **searching: Any) -> Self:
         check_unused(folder)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK):
@@ -104,7 +102,7 @@ class Snapshot:
             raise _damaged(folder, f"{TABLE} does not match its checksum")
         return cls(folder, Header(**fields["index"]), Catalogue.stored(arrays))
 
-    def load_hasher(self, backbone: Any) -> "Hasher":
+    def load_hasher(self, backbone: Any) -> Hasher:
         path = self.folder / HASHER
         if not path.is_file() or digest(path.read_bytes()) != self.header.hasher_digest:
             raise _damaged(self.folder, f"{HASHER} is missing or is not the hasher that made the codes")

@@ -108,7 +108,7 @@ def test_one_file_as_text_without_heavy_imports():
         ("c.csv", frame(SIGNS, index=False), ["--header", "codes"]),
         ("c.csv", frame(PACKED, index=False, header=["a", "b"]), ["--bits", "12"]),
         ("c.csv", frame(SIGNS, index=False, header=False, sep=";", encoding="utf-8-sig"), []),
-        ("c.tsv", frame(CODES * 1, index=False, header=False, sep="\t", lineterminator="\t\r\n"), []),
+        ("c.tsv", lambda path: np.savetxt(path, CODES, "%d", "\t", "\t\r\n"), []),
     ],
 )
 def test_codes_in_any_format_score_the_same(score, path, write, options):

@@ -41,7 +41,7 @@ def file_fingerprints(paths: Sequence[str], root: Path) -> np.ndarray:
                     os.fsencode(f"{path}/{stat.st_size}/{stat.st_mtime_ns}/{stat.st_ctime_ns}")
                 )
                 keys.append(known[stamp] if stamp in known else _read(path))
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 keys.append(0)
                 continue
             if stat.st_ctime_ns < settled:
