@@ -23,7 +23,8 @@ def euclidean_neighbours(
             found = search.kneighbors(np.asarray(query_x[some], np.float32), m + count, return_distance=False)
             if copies and count:
                 found = [
-                    rows[~np.isin(rows, copies.rows(q))][:m] for q, rows in zip(some, found, strict=True)
+                    rows[~np.isin(rows, copies.rows(q))][:m]
+                    for q, rows in zip(some, found, strict=True)  # type: ignore[arg-type]
                 ]
             nearest[some] = found
     return nearest

@@ -62,7 +62,7 @@ def safetensors(path: Path) -> dict[str, Stored]:
 
     def read(name: str) -> np.ndarray:
         kind, offset = header[name]["dtype"], start + header[name]["data_offsets"][0]
-        mapped = partial(np.memmap, path, mode="r", offset=offset, shape=tuple(header[name]["shape"]))
+        mapped = partial(np.memmap, path, mode="r", offset=offset, shape=tuple(header[name]["shape"]))  # type: ignore[arg-type, var-annotated]
         if kind == "BF16":
             return np.left_shift(mapped("<u2"), 16, dtype="<u4").view("<f4")
         if kind != "BOOL" and not kind[1:].isdigit():
