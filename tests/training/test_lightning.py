@@ -48,14 +48,15 @@ def quality(codes):
 
 
 @pytest.mark.parametrize("name", [n for n in mb.list_methods() if isinstance(mb.create(n), mb.DeepHasher)])
-def test_each_method_learns_from_a_loader_or_asks_for_the_table(name):
+def test_each_method_learns_from_a_loader_or_asks_for_the_table(name, device):
     if name in NEED_THE_TABLE:
         with pytest.raises(mb.Unsupported, match="HashingData"):
             fit(module_of(name), loader())
         hasher = mb.create(name, bits=16, hidden=16, lr=0.02, steps=40)
-        fit(module := mb.HashingModule(hasher, data=(data := mb.HashingData(hasher, X, Y))), data)
+        module = mb.HashingModule(hasher, data=(data := mb.HashingData(hasher, X, Y)))
     else:
-        fit(module := module_of(name), loaders() if name == "metahash" else loader(shuffle=True))
+        module, data = module_of(name), loaders() if name == "metahash" else loader(shuffle=True)
+    fit(module, data, accelerator=device)
     assert quality(module.to_hasher().transform(X)) > 0.8
 
 
@@ -88,14 +89,21 @@ def test_a_trainers_checkpoint_resumes_the_weight_net_too(tmp_path):
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "bf16-true", "64-true"])
 @pytest.mark.parametrize("trial_step", ["head", "all"])
-def test_precision_and_gradient_clipping(precision, trial_step):
+def test_precision_and_gradient_clipping(precision, trial_step, device):
     module, norms = module_of(backbone=nn.Linear(16, 16), trial_step=trial_step), []
 
     def watch(*_):
         norms.append(nn.utils.get_total_norm([p.grad for p in module.model.parameters()]).item())
 
     callbacks = [LambdaCallback(on_train_batch_end=watch)]
-    fit(module, loaders(), precision=precision, gradient_clip_val=0.01, callbacks=callbacks)
+    fit(
+        module,
+        loaders(),
+        accelerator=device,
+        precision=precision,
+        gradient_clip_val=0.01,
+        callbacks=callbacks,
+    )
     assert max(norms) == pytest.approx(0.01, rel=0.02)
     assert quality(module.to_hasher().transform(X)) > 0.85
 
@@ -105,7 +113,7 @@ def test_accumulated_gradients_count_as_one_step():
     assert trainer.current_epoch == 20 and quality(module.to_hasher().transform(X)) > 0.85
 
 
-def test_a_module_with_an_own_backbone_becomes_a_hasher_that_saves_loads_and_indexes(tmp_path):
+def test_a_module_with_an_own_backbone_becomes_a_hasher_that_saves_loads_and_indexes(device, tmp_path):
     def backbone():
         return nn.Sequential(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
@@ -113,7 +121,7 @@ def test_a_module_with_an_own_backbone_becomes_a_hasher_that_saves_loads_and_ind
         np.random.default_rng(0).integers(128, size=(64, 8, 8, 3)) + 127 * np.eye(3)[Y, None, None]
     ).astype("u1")
     x = (torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
-    fit(module := module_of(backbone=backbone(), precision="float32"), loaders(x))
+    fit(module := module_of(backbone=backbone(), precision="float32"), loaders(x), accelerator=device)
     with pytest.raises(mb.InputError, match="pass mean and std"):
         module.to_hasher()
     module.to_hasher(0.5, 0.25).save(tmp_path / "hasher")
