@@ -23,8 +23,8 @@ def euclidean_neighbours(
             found = search.kneighbors(np.asarray(query_x[some], np.float32), m + count, return_distance=False)
             if copies and count:
                 found = [
-                    rows[~np.isin(rows, copies.rows(q))][:m]
-                    for q, rows in zip(some, found, strict=True)  # type: ignore[arg-type]
+                    rows[~np.isin(rows, copies.rows(q))][:m]  # type: ignore[arg-type]
+                    for q, rows in zip(some, found, strict=True)
                 ]
             nearest[some] = found
     return nearest
