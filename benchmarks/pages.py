@@ -1,4 +1,4 @@
-"""Write the tables of the README and the study pages from each study's results.csv.
+"""Write the tables of the README, the study pages and docs/speed.md from their results.csv.
 
 A page marks a table with `<!-- table NAME -->` and `<!-- end -->`, and experiments/tables.yaml says what it
 holds. Figures that no page shows are removed. Run: python -m benchmarks.pages
@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from benchmarks.record import speed_table
 from metahash_bench.report.statistics import Estimate, estimate, paired_test
 from metahash_bench.report.tables import markdown_grid
 from metahash_bench.runs.results import read_results
@@ -19,19 +20,21 @@ from metahash_bench.runs.results import read_results
 ROOT = Path(__file__).parents[1]
 STUDIES = ROOT / "experiments"
 OURS = "metahash_plus"
+WHO = ("label", "name", "method")  # a difference takes these from its `minus` alone
 
 Choice = dict[str, Any]
 
 
 def pages() -> list[Path]:
-    return [ROOT / "README.md", *sorted(STUDIES.glob("*/README.md"))]
+    return [ROOT / "README.md", ROOT / "docs" / "speed.md", *sorted(STUDIES.glob("*/README.md"))]
 
 
 def rewritten(page: Path) -> str:
     tables = yaml.safe_load((STUDIES / "tables.yaml").read_bytes())
 
     def filled(found: re.Match[str]) -> str:
-        return f"<!-- table {found[1]} -->\n\n{table(tables[found[1]], page.parent.name)}\n\n<!-- end -->"
+        body = speed_table() if found[1] == "speed" else table(tables[found[1]], page.parent.name)
+        return f"<!-- table {found[1]} -->\n\n{body}\n\n<!-- end -->"
 
     return re.sub(r"<!-- table (\S+) -->.*?<!-- end -->", filled, page.read_text("utf-8"), flags=re.DOTALL)
 
@@ -75,8 +78,8 @@ def cell(choice: Choice) -> str:
         return ""
     if other is None:
         return _text(estimate(scores.values()), ".1f") + name
-    other = choice | other
-    other["label"] = _best_other(other) if other["label"] == "best other" else other["label"]
+    other = {key: value for key, value in choice.items() if key not in WHO} | other
+    other = other | {"label": _best_other(other)} if other.get("label") == "best other" else other
     gap = paired_test(scores, _scores(other)).gap
     return _text(gap, "+.1f") if gap.count else ""
 
@@ -88,7 +91,13 @@ def _text(value: Estimate, form: str) -> str:
 
 @cache
 def _results(study: str) -> pd.DataFrame:
-    return read_results(STUDIES / study / "results.csv").query("status == 'finished'")
+    runs = read_results(STUDIES / study / "results.csv").query("status == 'finished'")
+    labels = runs["label"].str.removesuffix(" (untuned)")  # a page says which are tuned
+    return runs.assign(
+        label=labels,
+        name=labels.str.replace(r" unit_length=\w+", "", regex=True),
+        unit_length=runs["settings"].str.contains("unit_length=True"),
+    )
 
 
 def _runs(choice: Choice) -> pd.DataFrame:

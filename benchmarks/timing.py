@@ -19,6 +19,10 @@ class Row:
     def ratio(self) -> float:
         return self.peer_seconds / self.ours_seconds
 
+    @property
+    def missed(self) -> bool:
+        return self.must is not None and self.ratio < self.must
+
 
 def seconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
