@@ -1,6 +1,7 @@
 # The tables of the README and the study pages, which `python -m benchmarks.pages` writes.
 # A cell shows the runs that match `where`, its column and its row, each of which names columns of results.csv.
 # `study` is the page's own unless given, `measure` is map, and `minus` makes a paired difference.
+# `name` is the label less its `unit_length`, which is a column of its own.
 
 abq:
   rows:
@@ -344,32 +345,40 @@ zipf:
     100, 96: {imbalance: 100, bits: 96}
 
 robustness:
-  rows:
+  rows: &features
     MNIST, pixels: {dataset: mnist}
     CIFAR-10, GIST: {features: gist}
-    CIFAR-10, ResNet-34: {dataset: cifar10, features: resnet34.a1_in1k@224}
-    CIFAR-100, ResNet-34: {dataset: cifar100}
-    CIFAR-100's 20 coarse labels, DINOv2-S: {dataset: cifar100_coarse}
+    CIFAR-10, ResNet-18 at 64 px: {features: resnet18.a1_in1k@64}
+    CIFAR-100, ResNet-34 at 128 px: {dataset: cifar100}
   columns:
     Balanced: {label: metahash_plus, imbalance: 1}
     Lead there: {<<: *lead, imbalance: 1}
     Ratio 100: {label: metahash_plus, imbalance: 100}
     Lead: {<<: *lead, imbalance: 100}
 
+robustness-length:
+  corner: What `unit_length=false` adds to it
+  where: {label: metahash_plus unit_length=False, minus: *ours}
+  rows: *features
+  columns:
+    Balanced: {imbalance: 1}
+    Ratio 100: {imbalance: 100}
+
 finetune:
   rows:
-    "`metahash_plus`": *ours
-    "`latent` + inverse frequency": *latent_balanced
-    "`csq` + inverse frequency": *csq
+    "`metahash_plus`": {name: metahash_plus}
+    "`latent` + inverse frequency": {name: latent + inverse_frequency}
+    "`csq` + inverse frequency": {name: csq + inverse_frequency}
     "`metahash`": {method: metahash}
-    "`latent`": *latent
-    "Reference: `classifier`": *classifier
+    "`latent`": {name: latent}
+    "Reference: `classifier`": {name: classifier}
     "Reference: `float`": *float
-    Ours minus the best other row: *lead
-    "`metahash` minus `latent`": {method: metahash, minus: {method: latent, label: latent}}
+    Ours minus the best other row: {name: metahash_plus, minus: *best}
+    "`metahash` minus `latent`": {method: metahash, minus: {name: latent}}
   columns:
-    Frozen: {features: resnet18.a1_in1k@64}
-    Fine-tuned: {features: resnet18.a1_in1k@64 fine-tuned}
+    Frozen: {features: resnet18.a1_in1k@64, unit_length: false}
+    Frozen, unit length: {features: resnet18.a1_in1k@64, unit_length: true}
+    Fine-tuned, unit length: {features: resnet18.a1_in1k@64 fine-tuned}
 
 finetune-defaults:
   corner: csq + inverse frequency, one seed
