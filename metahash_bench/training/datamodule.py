@@ -40,7 +40,7 @@ class HashingData(LightningDataModule):
         meta_rows = draw_meta_set(self.rows.y, self.hasher.seed) if self.rows.meta is None else self.rows.meta
         return Task(self.rows.counts, Table(self.feed, torch.tensor(self.rows.y), meta_rows))
 
-    def train_dataloader(self) -> "_Steps":
+    def train_dataloader(self) -> _Steps:
         return _Steps(self)
 
 

@@ -200,7 +200,7 @@ class HashingModule(LightningModule):
                     f"width is {self.task.width}, but the features have shape {tuple(features.shape)}"
                 )
             if self.sample is not None:
-                features = feature_table(network, self.task, self.sample.to(self.device))
+                features = feature_table(network, self.task, self.sample.to(self.device), raw=True)
             elif self.trainer.world_size > 1:
                 features = self.trainer.strategy.all_gather(features).flatten(0, 1)
         network.standardise.calibrate(features, self.hasher.input_scale)

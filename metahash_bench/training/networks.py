@@ -104,7 +104,7 @@ class Parts(nn.Module):
 class Model(nn.Module):
     """Maps a batch to one loss per row."""
 
-    def __init__(self, network: Network, parts: Parts, losses: Callable[["Model", Batch], Tensor]) -> None:
+    def __init__(self, network: Network, parts: Parts, losses: Callable[[Model, Batch], Tensor]) -> None:
         super().__init__()
         self.network, self.parts, self.losses = network, parts, losses
 
@@ -129,8 +129,9 @@ def as_tensor(features: np.ndarray) -> Tensor:
     return torch.from_numpy(features if shareable else features.copy()).float()
 
 
-def feature_table(network: Network, task: Task, rows: Tensor | None = None) -> Tensor:
-    """The standardised features of `rows` (all by default), without augmentation or gradient."""
+def feature_table(network: Network, task: Task, rows: Tensor | None = None, raw: bool = False) -> Tensor:
+    """The features of `rows` (all by default), standardised unless `raw`. No augmentation or gradient."""
+    layers = network.backbone if raw else network.features
     rows = torch.arange(task.n, device=task.device) if rows is None else rows
     with torch.no_grad():
-        return torch.cat([network.features(task.table.feed(part, False)) for part in rows.split(256)])
+        return torch.cat([layers(task.table.feed(part, False)) for part in rows.split(256)])

@@ -1,7 +1,7 @@
 """What a deep method says about itself: its settings, its loss and the hooks around that."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from torch import Tensor, nn
 
@@ -16,12 +16,11 @@ from metahash_bench.training.weighting import RULES
 
 ROUND = 20  # steps between two calls of `refresh`
 
-T = TypeVar("T")
 Steps = Annotated[int, within(1, 10**8)]
 Width = Annotated[int, within(2, 2**16)]
 
 
-def row_by_row(loss: T) -> T:
+def row_by_row[T](loss: T) -> T:
     """Marks a `loss` whose value for a row depends on no other row, and that only calls its parts.
 
     The meta step is then quicker. A subclass that overrides the loss does not inherit the mark.

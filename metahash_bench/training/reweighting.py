@@ -136,4 +136,4 @@ class Reweighting:
         first, last = (
             torch.autograd.grad(losses[i], params, retain_graph=True, materialize_grads=True) for i in (0, -1)
         )
-        return all(map(torch.equal, first, last)) and any(gradient.any() for gradient in first)
+        return all(map(torch.equal, first, last, strict=True)) and any(gradient.any() for gradient in first)

@@ -73,3 +73,11 @@ def test_training_is_silent_and_leaves_the_random_state_alone(capfd, recwarn):
     assert torch.equal(torch.get_rng_state(), state)
     assert capfd.readouterr() == ("", "")
     assert not [warning for warning in recwarn if warning.category is not DeprecationWarning]
+
+
+@pytest.mark.parametrize("unit_length", [False, True])
+def test_features_are_centred_however_far_from_zero_they_lie(unit_length):
+    x = np.random.default_rng(0).normal(loc=50, size=(200, 8)).astype(np.float32)
+    hasher = mb.create("latent", steps=1, unit_length=unit_length).fit(x, np.arange(200) % 2)
+    seen = hasher.network_.features(torch.from_numpy(x))
+    assert seen.mean(dim=0).norm() < 0.1 * seen.norm(dim=1).mean()
