@@ -345,7 +345,7 @@ zipf:
     100, 96: {imbalance: 100, bits: 96}
 
 robustness:
-  rows: &features
+  rows:
     MNIST, pixels: {dataset: mnist}
     CIFAR-10, GIST: {features: gist}
     CIFAR-10, ResNet-18 at 64 px: {features: resnet18.a1_in1k@64}
@@ -355,14 +355,6 @@ robustness:
     Lead there: {<<: *lead, imbalance: 1}
     Ratio 100: {label: metahash_plus, imbalance: 100}
     Lead: {<<: *lead, imbalance: 100}
-
-robustness-length:
-  corner: What `unit_length=false` adds to it
-  where: {label: metahash_plus unit_length=False, minus: *ours}
-  rows: *features
-  columns:
-    Balanced: {imbalance: 1}
-    Ratio 100: {imbalance: 100}
 
 finetune:
   rows:
