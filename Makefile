@@ -52,7 +52,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# betty-ml declares Python 3.10 at most, but runs.
+# pip rejects this betty-ml's metadata, and later ones declare Python 3.10 at most.
 bench: $(VENV)/.installed-bench
-	$(BIN)/pip install --quiet --no-deps --ignore-requires-python betty-ml==0.2.1
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps betty-ml==0.1.1
 	$(BIN)/python -m benchmarks $(ARGS)
